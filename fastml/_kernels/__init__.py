@@ -1,0 +1,1 @@
+"""Every hot loop. Kernels see arrays and scalars only, and never allocate."""

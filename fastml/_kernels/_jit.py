@@ -1,0 +1,80 @@
+"""The two decorators that turn Python into machine code: `kernel` and `helper`.
+
+Both compile on first use and without Numba's memory manager. So compiled code cannot allocate:
+its caller passes every buffer. In return, slicing an array or passing it to a helper costs no
+atomic reference count, and compiling is quicker. Floating point is strict IEEE: nothing is
+reordered or fused unless the source says so, through the `simd` module.
+
+With NUMBA_DISABLE_JIT=1 both leave plain Python, for a debugger to step through.
+"""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.registry import CPUDispatcher
+from numba.extending import register_jitable
+
+from fastml._kernels._cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NumPy's error model drops the test for a zero divisor, which would block vectorisation.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # compiled arithmetic is silent too
+    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
+    dispatcher._cache = KernelCache(function, before_compiling=explain_wait)
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Called from Python, it stays Python."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `helper`, but compiled once and then called: for large or rarely reached code."""
+    return register_jitable(forceinline=False, **_OPTIONS)(function)
+
+
+class _Kernel(CPUDispatcher):
+    """A dispatcher that serves read-only arrays with the code compiled for writable ones.
+
+    Numba would compile every mix of the two anew, so a memory-mapped model would miss the cache.
+    """
+
+    def compile(self, signature: tuple[Any, ...]) -> Any:
+        writable = tuple(map(_as_writable, signature))
+        entry_point = super().compile(writable)
+        if writable != signature:
+            self._insert([argument._code for argument in signature], entry_point, False)
+        return entry_point
+
+
+def _as_writable(argument: Any) -> Any:
+    if isinstance(argument, types.Array):
+        return argument.copy(readonly=False)
+    if isinstance(argument, types.BaseTuple):
+        members = [_as_writable(member) for member in argument]
+        return types.BaseTuple.from_types(members, getattr(argument, "instance_class", None))
+    return argument
+
+
+@functools.cache
+def explain_wait() -> None:
+    """Tell a person at a terminal, once, why nothing seems to happen."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(
+            "fastml: compiling kernels for this CPU. That takes some seconds and happens once; "
+            "`fastml warmup` does it all ahead.",
+            file=sys.stderr,
+        )

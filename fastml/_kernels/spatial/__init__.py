@@ -1,0 +1,1 @@
+"""Distances between rows: the tiled pass and the kd-tree."""

@@ -1,0 +1,174 @@
+"""What makes a subclass of a scikit-learn estimator a fastml estimator.
+
+    class KMeans(KernelEstimator, sklearn.cluster.KMeans):
+        _known_parameters = "n_clusters init ..."
+
+        @fits
+        def fit(self, X, y=None): ...
+
+        @computes
+        def predict(self, X): ...
+
+`KernelEstimator` stands directly before scikit-learn's class, which is where fallbacks go.
+"""
+
+import contextlib
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+import sklearn
+from sklearn.exceptions import InconsistentVersionWarning
+
+from fastml._support.config import config_context, thread_count
+from fastml._support.fallback import falling_back
+from fastml._support.sklearn_compat import fit_context
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+Value = TypeVar("Value")
+
+# The layout of a saved model's arrays. Raise it, and migrate in `__setstate__`, on any change.
+MODEL_FORMAT = 1
+
+
+class KernelEstimator:
+    """Fallback, lazily built objects and pickling, for all estimators."""
+
+    # The parameters that the kernels know of. Any other comes from a newer scikit-learn.
+    _known_parameters: ClassVar[str]
+    # Why scikit-learn fitted this model, if it did.
+    _fallback_cause: str | None = None
+
+    def _uncovered(self, X: Any) -> str | None:
+        """Name what the kernels lack for a fit on X, as in "a callable metric"."""
+        return None
+
+    @classmethod
+    def _mirrored(cls) -> type:
+        """Return the scikit-learn class that this one stands in for."""
+        return cls.__mro__[cls.__mro__.index(KernelEstimator) + 1]
+
+    def _unknown_parameter(self) -> str | None:
+        for name, default in _newer_parameters(self._mirrored(), self._known_parameters).items():
+            value = getattr(self, name, default)
+            if value is not default and not (type(value) is type(default) and value == default):
+                return f"the parameter {name}"
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_fastml_format": MODEL_FORMAT}
+        if "_lazy" in state:
+            state["_lazy"] = {}
+        if self._fallback_cause:
+            state["_sklearn_version"] = sklearn.__version__
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (saved_format := state.pop("_fastml_format")) > MODEL_FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in model format {saved_format}, and this "
+                f"fastml reads formats up to {MODEL_FORMAT}. Upgrade fastml to load it."
+            )
+        if (version := state.pop("_sklearn_version", sklearn.__version__)) != sklearn.__version__:
+            warning = InconsistentVersionWarning(
+                estimator_name=type(self).__name__,
+                current_sklearn_version=sklearn.__version__,
+                original_sklearn_version=version,
+            )
+            warnings.warn(warning, stacklevel=2)
+        vars(self).update(_default_parameters(self._mirrored()) | state)
+
+
+@functools.cache
+def _default_parameters(estimator: type) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(estimator).parameters.items()}
+
+
+@functools.cache
+def _newer_parameters(estimator: type, known: str) -> dict[str, Any]:
+    defaults = _default_parameters(estimator)
+    return {name: defaults[name] for name in defaults if name not in known.split()}
+
+
+class lazy(Generic[Value]):
+    """An attribute built from the fitted arrays on first use. Refits and pickles drop it."""
+
+    def __init__(self, build: Callable[[Any], Value]) -> None:
+        self._build, self._name, self.__doc__ = build, build.__name__, build.__doc__
+
+    def __get__(self, estimator: Any, owner: type) -> Value:
+        if estimator is None:
+            return cast(Value, self)
+        built = vars(estimator).get("_lazy")
+        if built is None:
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+        if self._name not in built:
+            built.setdefault(self._name, self._build(estimator))  # racing threads share one
+        return built[self._name]
+
+
+def fits(method: Method) -> Method:
+    """Mark a method that fits: check parameters, fall back if need be, and undo it on failure.
+
+    The method must replace fitted arrays, never write into them.
+    """
+
+    @fit_context
+    @functools.wraps(method)
+    def checked(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
+        X = args[0] if args else kwargs.get("X")
+        cause = self._unknown_parameter() or self._uncovered(X)
+        if bool(cause) != bool(self._fallback_cause):
+            _forget_fit(self)  # neither implementation can use the other's state
+        if cause:
+            self._fallback_cause = cause
+            return _delegate(self, method.__name__, args, kwargs)
+        vars(self)["_lazy"] = {}
+        with _thread_limit(self):
+            return method(self, *args, **kwargs)
+
+    @functools.wraps(method)
+    def all_or_nothing(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return checked(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, all_or_nothing)
+
+
+def computes(method: Method) -> Method:
+    """Mark a method of a fitted model: honour `n_jobs`, and follow the fit if that fell back."""
+
+    @functools.wraps(method)
+    def routed(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
+        if self._fallback_cause:
+            return _delegate(self, method.__name__, args, kwargs)
+        with _thread_limit(self):
+            return method(self, *args, **kwargs)
+
+    return cast(Method, routed)
+
+
+def _delegate(estimator: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    with falling_back(estimator, name, estimator._fallback_cause):
+        return getattr(super(KernelEstimator, estimator), name)(*args, **kwargs)
+
+
+def _forget_fit(estimator: KernelEstimator) -> None:
+    state = vars(estimator)
+    for name in list(state):
+        if name.endswith("_") or name in ("_lazy", "_fallback_cause"):
+            del state[name]
+
+
+def _thread_limit(estimator: KernelEstimator) -> contextlib.AbstractContextManager[None]:
+    n_jobs = getattr(estimator, "n_jobs", None)
+    if n_jobs is None:
+        return contextlib.nullcontext()
+    return config_context(n_threads=thread_count(n_jobs))

@@ -1,0 +1,19 @@
+"""The one package that touches scikit-learn's private or version-dependent names."""
+
+from typing import Any
+
+from sklearn.base import _fit_context
+from sklearn.utils.validation import _check_sample_weight
+
+check_sample_weight = _check_sample_weight
+# Validates the parameters before a fit, and tears its callbacks down afterwards.
+fit_context = _fit_context(prefer_skip_nested_validation=True)
+
+
+def has_callbacks(estimator: Any) -> bool:
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def start_callbacks(estimator: Any, steps: int | None) -> Any:
+    """Set the estimator's callbacks up, and return the context of its whole fit."""
+    return estimator._init_callback_context(max_subtasks=steps)
