@@ -1,0 +1,53 @@
+"""scikit-learn's private side of trees, and where its versions differ."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
+
+_HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from 1.10
+
+
+def build_tree(
+    *,
+    n_features: int,
+    max_depth: int,
+    left: np.ndarray,
+    right: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    missing_left: np.ndarray,
+    impurity: np.ndarray,
+    n_rows: np.ndarray,
+    weight: np.ndarray,
+    value: np.ndarray,
+    n_classes: Any = None,
+) -> Any:
+    """Return a real scikit-learn `Tree` that holds a copy of these arrays, one entry a node.
+
+    Node 0 is the root, and a child comes after its parent. A leaf has a negative `left`; its
+    other split fields are ignored. `value` has shape (nodes, outputs, most classes of an output).
+    `n_classes` has a count for each output, or is None for regression.
+    """
+    is_leaf = left < 0
+    nodes = np.zeros(len(left), NODE_DTYPE)
+    nodes["left_child"] = np.where(is_leaf, TREE_LEAF, left)
+    nodes["right_child"] = np.where(is_leaf, TREE_LEAF, right.astype(np.intp))
+    nodes["feature"] = np.where(is_leaf, TREE_UNDEFINED, feature.astype(np.intp))
+    nodes["threshold"] = np.where(is_leaf, TREE_UNDEFINED, threshold)
+    nodes["missing_go_to_left"] = np.where(is_leaf, 0, missing_left)
+    nodes["impurity"] = impurity
+    nodes["n_node_samples"] = n_rows
+    nodes["weighted_n_node_samples"] = weight
+    n_outputs = value.shape[1]
+    counts = np.full(n_outputs, 1 if n_classes is None else n_classes, np.intp)
+    if _HAS_CATEGORIES:
+        nodes["split_kind"] = np.where(is_leaf, -1, 0)  # leaf or numeric
+        tree = Tree(n_features, counts, n_outputs, np.full(n_features, -1, np.intp))
+    else:
+        tree = Tree(n_features, counts, n_outputs)
+    values = np.ascontiguousarray(value, np.float64)
+    tree.__setstate__(
+        {"max_depth": max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+    )
+    return tree
