@@ -43,11 +43,21 @@ def source_digest(module: str) -> str:
 
 
 def cache_folders() -> list[Path]:
-    """List the folders to read from. The first that is writable takes new files."""
+    """List the folders to read from."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "fastml")]
     package = Path(__file__).parent
     return [package / "__pycache__", Path(user_cache_dir("fastml", False), _digest(str(package)))]
+
+
+def writable_cache_folder() -> Path | None:
+    """Return the folder that takes new files. Without one, kernels compile in each process."""
+    for folder in cache_folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
 
 
 class KernelCache(NullCache):
@@ -84,13 +94,13 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:
             raise TypeError(f"{self._kernel} holds a memory address, so it cannot be cached.")
+        if (folder := writable_cache_folder()) is None:
+            return
         payload = serialize.dumps(compiled._reduce())
-        name = self._file_name(signature, compiled.codegen)
-        for folder in cache_folders():
-            with contextlib.suppress(OSError):
-                _write_atomically(folder / name, hashlib.sha256(payload).digest() + payload)
-                self._remove_outdated(folder)
-                return
+        path = folder / self._file_name(signature, compiled.codegen)
+        with contextlib.suppress(OSError):  # a full disk must not fail a fit
+            _write_atomically(path, hashlib.sha256(payload).digest() + payload)
+            self._remove_outdated(folder)
 
     def _remove_outdated(self, folder: Path) -> None:
         for path in folder.glob(f"{self._kernel}-*.kernel"):
@@ -99,7 +109,6 @@ class KernelCache(NullCache):
 
 
 def _write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Not tempfile: its files are private, and an image is often served by another user.
     draft = path.with_name(uuid.uuid4().hex)
     try:

@@ -1,0 +1,75 @@
+"""The command line: `fastml compare` and `fastml warmup`."""
+
+import argparse
+import dataclasses
+import json
+import sys
+
+import fastml
+from fastml._support.catalog import CATALOG, Entry
+from fastml._support.config import thread_count
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="fastml", description=fastml.__doc__)
+    parser.add_argument("--version", action="version", version=f"fastml {fastml.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    compare = commands.add_parser(
+        "compare", help="time the estimators beside scikit-learn's, and check their answers"
+    )
+    compare.add_argument(
+        "names",
+        nargs="*",
+        type=_select,
+        metavar="NAME",
+        help="an estimator, the start of its name, or its module; all of them by default",
+    )
+    compare.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    commands.add_parser("warmup", help="compile every kernel now, so that no later fit waits")
+    options = parser.parse_args(arguments)
+
+    try:
+        if options.command == "warmup":
+            from fastml._commands.warmup import warm_up
+
+            warm_up()
+        else:
+            chosen = dict.fromkeys(entry for entries in options.names for entry in entries)
+            _compare(list(chosen or CATALOG.values()), options.json)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _select(name: str) -> list[Entry]:
+    wanted = name.lower()
+    found = [e for e in CATALOG.values() if e.module == wanted or e.name.lower().startswith(wanted)]
+    if not found:
+        raise argparse.ArgumentTypeError(f"no estimator {name!r}; there are {', '.join(CATALOG)}")
+    return found
+
+
+def _compare(entries: list[Entry], as_json: bool) -> None:
+    import sklearn
+
+    from fastml._commands import duel, report, showcase
+
+    results = []
+    with report.progress_bar() as bar:
+        task = bar.add_task("", total=len(entries))
+        for entry in entries:
+            job = showcase.JOBS[entry.name]
+            model = entry.load()(**job.parameters)
+            result = duel.duel(model, *job.load(), lambda now: bar.update(task, description=now))
+            results.append(dataclasses.replace(result, data=f"{job.source} {result.data}"))
+            bar.advance(task)
+    if not as_json:
+        report.print_table(results)
+        return
+    summary = {
+        "fastml": fastml.__version__,
+        "sklearn": sklearn.__version__,
+        "threads": thread_count(),
+        "note": report.TIMING_NOTE,
+        "results": [dataclasses.asdict(result) for result in results],
+    }
+    print(json.dumps(summary, indent=2))

@@ -1,0 +1,68 @@
+"""The jobs of `fastml compare`: each estimator on real data that scikit-learn ships."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.datasets import load_digits, load_sample_images
+
+Data = tuple[np.ndarray, np.ndarray]
+
+
+class Job(NamedTuple):
+    source: str
+    load: Callable[[], Data]
+    parameters: dict[str, Any]
+
+
+@functools.cache
+def _photographs() -> np.ndarray:
+    return np.stack(load_sample_images().images)  # (photograph, row, column, colour)
+
+
+def patches(count: int, side: int) -> Data:
+    """Draw square patches of pixels. The label says which photograph each comes from."""
+    windows = sliding_window_view(_photographs(), (side, side), axis=(1, 2))
+    grid = windows.shape[:3]
+    chosen = np.random.default_rng(0).choice(np.prod(grid), count, replace=False)
+    photograph, row, column = np.unravel_index(chosen, grid)
+    return windows[photograph, row, column].reshape(count, -1).astype(float), photograph
+
+
+def smooth_patches(count: int, side: int) -> Data:
+    """Spread each whole number over the step that it was rounded from.
+
+    Otherwise distances tie everywhere, and each library has its own right answer.
+    """
+    values, photograph = patches(count, side)
+    return values + np.random.default_rng(1).uniform(-0.5, 0.5, values.shape), photograph
+
+
+def digits() -> Data:
+    return load_digits(return_X_y=True)
+
+
+def hide_a_pixel(data: Data) -> Data:
+    """Make the red of each 3 x 3 patch's middle pixel the target, and the rest its features."""
+    values, middle = data[0], 4
+    return np.delete(values, middle, axis=1), values[:, middle]
+
+
+ALL_CORES = {"n_jobs": -1}
+JOBS = {
+    "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
+    "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(40_000, 3)), {}),
+    "NearestNeighbors": Job("pixels", lambda: smooth_patches(200_000, 1), ALL_CORES),
+    "KNeighborsClassifier": Job("patches", lambda: smooth_patches(50_000, 4), ALL_CORES),
+    "KNeighborsRegressor": Job(
+        "patches", lambda: hide_a_pixel(smooth_patches(50_000, 3)), ALL_CORES
+    ),
+    "LocalOutlierFactor": Job("patches", lambda: smooth_patches(30_000, 2), ALL_CORES),
+    "KernelDensity": Job("pixels", lambda: patches(8_000, 1), {"bandwidth": 10.0}),
+    "IsolationForest": Job("patches", lambda: patches(200_000, 2), ALL_CORES),
+    "KMeans": Job("pixels", lambda: smooth_patches(200_000, 1), {"n_clusters": 64}),
+    "GaussianMixture": Job("patches", lambda: smooth_patches(30_000, 2), {"n_components": 8}),
+    "TSNE": Job("digits", digits, {}),
+}

@@ -1,0 +1,44 @@
+"""The table of all estimators. The tests, the docs and the `fastml` command read it."""
+
+import enum
+import importlib
+from typing import Any, NamedTuple
+
+
+class Level(enum.StrEnum):
+    """How closely an estimator agrees with scikit-learn's."""
+
+    IDENTICAL = "identical"
+    SAME_QUALITY = "same quality"
+
+
+class Entry(NamedTuple):
+    module: str
+    name: str
+    level: Level
+    fallbacks: str = "none"
+
+    def load(self, package: str = "fastml") -> Any:
+        """Import the class, from "fastml" or from "sklearn"."""
+        return getattr(importlib.import_module(f"{package}.{self.module}"), self.name)
+
+
+_CATEGORIES = "`categorical_features` (scikit-learn 1.10)"
+_METRICS = "a callable or unlisted metric"
+
+CATALOG = {
+    entry.name: entry
+    for entry in [
+        Entry("tree", "DecisionTreeClassifier", Level.IDENTICAL, _CATEGORIES),
+        Entry("tree", "DecisionTreeRegressor", Level.IDENTICAL, _CATEGORIES),
+        Entry("neighbors", "NearestNeighbors", Level.IDENTICAL, _METRICS),
+        Entry("neighbors", "KNeighborsClassifier", Level.IDENTICAL, _METRICS),
+        Entry("neighbors", "KNeighborsRegressor", Level.IDENTICAL, _METRICS),
+        Entry("neighbors", "LocalOutlierFactor", Level.IDENTICAL, _METRICS),
+        Entry("neighbors", "KernelDensity", Level.IDENTICAL, _METRICS),
+        Entry("ensemble", "IsolationForest", Level.IDENTICAL),
+        Entry("cluster", "KMeans", Level.IDENTICAL),
+        Entry("mixture", "GaussianMixture", Level.IDENTICAL),
+        Entry("manifold", "TSNE", Level.SAME_QUALITY, _METRICS),
+    ]
+}

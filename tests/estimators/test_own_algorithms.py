@@ -1,0 +1,139 @@
+"""No method reaches scikit-learn's algorithm without a FallbackWarning.
+
+A forgotten override would pass every other test, so this one watches the calls. It names what
+may run, not what may not: whatever scikit-learn adds in future fails here until it is judged.
+"""
+
+import contextlib
+import fnmatch
+import inspect
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn.utils import get_tags
+
+import fastml
+from fastml._support.catalog import CATALOG
+from tests.samples import blobs, make
+
+ROOT = Path(sklearn.__file__).parent
+BOOKKEEPING = [
+    "base.py:*",
+    "_config.py:*",
+    "exceptions.py:*",
+    "callback/*",
+    "externals/*",
+    "utils/*",
+    "*:__init__",
+    "*:__sklearn_tags__",
+    "*:<*>",  # comprehensions and lambdas: the function around them is judged
+    "metrics/_classification.py:*",  # `score` is a metric of our predictions
+    "metrics/_regression.py:*",
+]
+ALGORITHMS_AMONG_THE_UTILITIES = [
+    "utils/extmath.py:*svd*",
+    "utils/extmath.py:safe_sparse_dot",
+    "utils/extmath.py:weighted_mode",
+    "utils/parallel.py:__call__",
+]
+VARIANTS = {
+    "DecisionTreeClassifier": [{"splitter": "random", "max_leaf_nodes": 6, "ccp_alpha": 0.01}],
+    "DecisionTreeRegressor": [{"criterion": "absolute_error"}, {"criterion": "poisson"}],
+    "NearestNeighbors": [{"algorithm": "ball_tree"}, {"metric": "cosine"}],
+    "KNeighborsClassifier": [{"algorithm": "brute", "weights": "distance"}, {"p": 1}],
+    "KNeighborsRegressor": [{"algorithm": "kd_tree", "weights": "distance"}],
+    "LocalOutlierFactor": [{"novelty": False, "contamination": 0.1}],
+    "KernelDensity": [{"kernel": "tophat", "bandwidth": "scott"}, {"metric": "manhattan"}],
+    "IsolationForest": [{"contamination": 0.1, "max_features": 0.5, "bootstrap": True}],
+    "KMeans": [{"algorithm": "elkan", "init": "random"}],
+    "GaussianMixture": [{"covariance_type": "diag", "init_params": "k-means++"}],
+    "TSNE": [{"method": "exact", "metric": "manhattan"}, {"init": "random"}],
+}
+
+
+@contextlib.contextmanager
+def algorithm_calls():
+    """Collect the scikit-learn functions that run in the block and are not mere bookkeeping."""
+    seen, suspects = set(), set()
+
+    def note(frame, event, argument):
+        if event == "call":
+            seen.add(frame.f_code)
+
+    with fastml.config_context(n_threads=1):  # a profiler sees its own thread only
+        sys.setprofile(note)
+        try:
+            yield suspects
+        finally:
+            sys.setprofile(None)
+    for code in seen:
+        if Path(code.co_filename).is_relative_to(ROOT):
+            call = f"{Path(code.co_filename).relative_to(ROOT).as_posix()}:{code.co_name}"
+            if matches(call, ALGORITHMS_AMONG_THE_UTILITIES) or not matches(call, BOOKKEEPING):
+                suspects.add(call)
+
+
+def matches(call, patterns):
+    return any(fnmatch.fnmatch(call, pattern) for pattern in patterns)
+
+
+def call_every_method(model, X, y):
+    model.fit(X, y)
+    for name in dir(type(model)):
+        if name.startswith(("_", "set_")) or not hasattr(model, name):
+            continue
+        if inspect.ismethod(method := getattr(model, name)):
+            parameters = inspect.signature(method).parameters
+            with np.errstate(divide="ignore"):
+                method(**{key: value for key, value in [("X", X), ("y", y)] if key in parameters})
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [(name, parameters) for name in CATALOG for parameters in [{}, *VARIANTS[name]]],
+    ids=str,
+)
+def test_no_method_runs_sklearns_algorithm(name, parameters):
+    X, y = blobs()
+    model = make(name, **parameters)
+    takes_sparse = get_tags(model).input_tags.sparse and not parameters and name != "TSNE"
+    for data in [X, sparse.csr_array(X)] if takes_sparse else [X]:
+        call_every_method(model, data, y)  # compile first, as watching that is slow
+        with algorithm_calls() as suspects:
+            call_every_method(model, data, y)
+        assert suspects == set()
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_the_watch_catches_sklearns_own_class(name):
+    with algorithm_calls() as suspects:
+        make(name, "sklearn").fit(*blobs(20))
+    assert suspects
+
+
+@pytest.mark.parametrize("name", [name for name in CATALOG if "metric" in CATALOG[name].fallbacks])
+def test_every_method_of_a_fallback_warns(name, monkeypatch):
+    X, y = blobs(20)
+    metric = "canberra" if name == "KernelDensity" else lambda a, b: abs(a - b).max()
+    model = make(name, metric=metric)
+    with pytest.raises(fastml.FallbackWarning, match="metric"):
+        model.fit(X, y)
+
+    monkeypatch.delenv("FASTML_STRICT")
+    if name == "KernelDensity":
+        pytest.skip("scikit-learn cannot normalise a density under this metric")
+    with pytest.warns(fastml.FallbackWarning, match=f"{name}.fit falls back"):
+        model.fit(X, y)
+    for method in dir(type(model)):
+        if method.startswith(("_", "set_", "get_")) or not callable(getattr(model, method, None)):
+            continue
+        takes_y = "y" in inspect.signature(getattr(model, method)).parameters
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            getattr(model, method)(*((X, y) if takes_y else (X,)))
+        assert [w.category for w in caught].count(fastml.FallbackWarning) == 1, method

@@ -1,0 +1,72 @@
+"""A small model of each estimator, and a way to ask it everything it can answer."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_regressor
+
+from fastml._support.catalog import CATALOG
+
+PARAMETERS = {
+    "LocalOutlierFactor": {"n_neighbors": 7, "novelty": True},
+    "IsolationForest": {"n_estimators": 10},
+    "KMeans": {"n_clusters": 3},
+    "GaussianMixture": {"n_components": 2},
+    "TSNE": {"perplexity": 5, "max_iter": 250},
+}
+ROW_METHODS = [
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score_samples",
+    "transform",
+    "apply",
+    "decision_path",
+    "kneighbors",
+    "kneighbors_graph",
+    "radius_neighbors_graph",
+]
+
+
+def make(name, package="fastml", **parameters):
+    model = CATALOG[name].load(package)(**PARAMETERS.get(name, {}))
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    return model.set_params(**parameters)
+
+
+def blobs(n_rows=90, n_features=4, seed=0):
+    """Three overlapping groups. Each value is a multiple of 1/4096, so float32 holds it exactly."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_rows) % 3
+    return np.round((rng.normal(size=(n_rows, n_features)) + y[:, None]) * 4096) / 4096, y
+
+
+def row_methods(model):
+    return [method for method in ROW_METHODS if hasattr(model, method)]
+
+
+def answers(model, X):
+    """Return {what: array} for every method that takes rows, or the map of a model with none."""
+    found = {"embedding_": model.embedding_} if hasattr(model, "embedding_") else {}
+    for method in row_methods(model):
+        with np.errstate(divide="ignore"):
+            result = getattr(model, method)(X)
+        for k, part in enumerate(result if isinstance(result, tuple) else [result]):
+            found[f"{method} {k}"] = part.toarray() if sparse.issparse(part) else np.asarray(part)
+    assert found
+    return found
+
+
+def fit_and_answer(model, X, y):
+    return answers(model.fit(X, y * 1.0 if is_regressor(model) else y), X)
+
+
+def assert_same_answers(ours, theirs, tolerance=0):
+    assert ours.keys() == theirs.keys()
+    for what in ours:
+        if tolerance:
+            assert_allclose(ours[what], theirs[what], tolerance, tolerance, err_msg=what)
+        else:
+            assert_array_equal(ours[what], theirs[what], err_msg=what)

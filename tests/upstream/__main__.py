@@ -1,0 +1,48 @@
+"""Run scikit-learn's own installed tests on fastml's classes.
+
+python -m tests.upstream                       all estimators
+python -m tests.upstream KMeans TSNE -- -x     some; what follows `--` goes to pytest
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fastml._support.catalog import CATALOG
+
+TREES = ["tree.tests.test_tree", "tree.tests.test_monotonic_tree", "tree.tests.test_export"]
+NEIGHBOURS = ["neighbors.tests.test_neighbors", "neighbors.tests.test_neighbors_pipeline"]
+TEST_MODULES = {
+    "DecisionTreeClassifier": TREES,
+    "DecisionTreeRegressor": TREES,
+    "NearestNeighbors": NEIGHBOURS,
+    "KNeighborsClassifier": NEIGHBOURS,
+    "KNeighborsRegressor": NEIGHBOURS,
+    "LocalOutlierFactor": ["neighbors.tests.test_lof"],
+    "KernelDensity": ["neighbors.tests.test_kde"],
+    "IsolationForest": ["ensemble.tests.test_iforest"],
+    "KMeans": ["cluster.tests.test_k_means"],
+    "GaussianMixture": ["mixture.tests.test_gaussian_mixture", "mixture.tests.test_mixture"],
+    "TSNE": ["manifold.tests.test_t_sne"],
+}
+
+
+def main(arguments):
+    cut = arguments.index("--") if "--" in arguments else len(arguments)
+    names, pytest_arguments = arguments[:cut] or list(CATALOG), arguments[cut + 1 :]
+    if unknown := set(names) - set(CATALOG):
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(CATALOG)}.")
+    modules = dict.fromkeys(f"sklearn.{module}" for name in names for module in TEST_MODULES[name])
+    cache = Path(tempfile.gettempdir(), "fastml-upstream", names[0])
+    settings = ["-c", os.devnull, "-o", f"cache_dir={cache}", "-p", "tests.upstream.plugin"]
+    return pytest.main(
+        [*settings, f"--swap={','.join(names)}", "-q", "--tb=short", "--disable-warnings",
+         "--pyargs", *modules, *pytest_arguments]
+    )  # fmt: skip
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
