@@ -1,0 +1,144 @@
+"""One job for each family. They use public names only, so that they run on any commit."""
+
+import importlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.datasets import load_digits, make_classification
+from sklearn.manifold import trustworthiness
+from sklearn.metrics import r2_score, roc_auc_score
+
+
+class Data(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    queries: np.ndarray
+    truth: np.ndarray
+
+
+class Job(NamedTuple):
+    estimator: str
+    parameters: dict
+    data: Callable[[], Data]
+    query: Callable  # (fitted model, data) -> answer
+    error: Callable  # (answer, data) -> a number; lower is better
+
+    def model(self, library):
+        module, name = self.estimator.split(".")
+        return getattr(importlib.import_module(f"{library}.{module}"), name)(**self.parameters)
+
+    def run(self, library, data):
+        return self.query(self.model(library).fit(data.X, data.y), data)
+
+
+def classes(n_rows, n_features):
+    """Three overlapping classes. A fifth of the rows are the queries."""
+    X, y = make_classification(
+        n_rows, n_features, n_informative=n_features // 2, n_classes=3, random_state=0
+    )
+    cut = n_rows * 4 // 5
+    return Data(X[:cut], y[:cut], X[cut:], y[cut:])
+
+
+def curve(n_rows, n_features):
+    """The target is a smooth function of the first three features."""
+    data = classes(n_rows, n_features)
+    y, truth = (np.sin(rows[:, 0]) + rows[:, 1] * rows[:, 2] for rows in (data.X, data.queries))
+    return data._replace(y=y, truth=truth)
+
+
+def outliers(n_rows, n_features):
+    """One row in a hundred is twice as far from the origin as it should be."""
+    X = classes(n_rows, n_features).X
+    is_outlier = np.arange(len(X)) % 100 == 0
+    X[is_outlier] *= 2
+    return Data(X, is_outlier, X, is_outlier)
+
+
+def digits():
+    X, y = load_digits(return_X_y=True)
+    return Data(X, y, X, y)
+
+
+def predict(model, data):
+    return model.predict(data.queries)
+
+
+def score_samples(model, data):
+    return model.score_samples(data.queries)
+
+
+def misclassified(labels, data):
+    return np.mean(labels != data.truth)
+
+
+def misranked(normality, data):
+    return roc_auc_score(data.truth, normality)
+
+
+def negative_mean(scores, data):
+    return -np.mean(scores)
+
+
+SEED, CORES = {"random_state": 0}, {"n_jobs": -1}
+JOBS = {
+    "tree": Job(
+        "tree.DecisionTreeClassifier", SEED, lambda: classes(30_000, 20), predict, misclassified
+    ),
+    "regression tree": Job(
+        "tree.DecisionTreeRegressor",
+        SEED,
+        lambda: curve(30_000, 10),
+        predict,
+        lambda values, data: 1 - r2_score(data.truth, values),
+    ),
+    "k-NN, 6 features": Job(
+        "neighbors.KNeighborsRegressor",
+        CORES,
+        lambda: curve(200_000, 6),
+        predict,
+        lambda values, data: 1 - r2_score(data.truth, values),
+    ),
+    "k-NN, 64 features": Job(
+        "neighbors.KNeighborsClassifier", CORES, lambda: classes(40_000, 64), predict, misclassified
+    ),
+    "LOF": Job(
+        "neighbors.LocalOutlierFactor",
+        CORES,
+        lambda: outliers(30_000, 8),
+        lambda model, data: model.negative_outlier_factor_,
+        misranked,
+    ),
+    "KDE": Job(
+        "neighbors.KernelDensity", {}, lambda: classes(8_000, 6), score_samples, negative_mean
+    ),
+    "isolation forest": Job(
+        "ensemble.IsolationForest",
+        SEED | CORES,
+        lambda: outliers(150_000, 10),
+        score_samples,
+        misranked,
+    ),
+    "k-means": Job(
+        "cluster.KMeans",
+        SEED | {"n_clusters": 50},
+        lambda: classes(60_000, 16),
+        lambda model, data: model.score(data.queries) / len(data.queries),
+        negative_mean,
+    ),
+    "mixture": Job(
+        "mixture.GaussianMixture",
+        SEED | {"n_components": 6, "reg_covar": 1e-3},
+        lambda: classes(40_000, 12),
+        score_samples,
+        negative_mean,
+    ),
+    "t-SNE": Job(
+        "manifold.TSNE",
+        SEED | CORES,
+        digits,
+        lambda model, data: model.embedding_,
+        lambda points, data: 1 - trustworthiness(data.X, points),
+    ),
+}

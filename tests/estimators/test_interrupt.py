@@ -1,0 +1,81 @@
+"""Ctrl-C is honoured within a second, and leaves no half-fitted model."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from numba.core.compiler_lock import global_compiler_lock
+
+import fastml
+from fastml._commands.duel import answer
+from fastml._support.catalog import CATALOG
+from tests.processes import finish, start
+from tests.samples import make
+
+pytestmark = pytest.mark.process
+
+# Jobs that would each take many seconds: rows, features and parameters.
+LONG_JOBS = {
+    "DecisionTreeClassifier": (600_000, 20, {}),
+    "DecisionTreeRegressor": (600_000, 20, {}),
+    "NearestNeighbors": (300_000, 40, {}),
+    "KNeighborsClassifier": (300_000, 40, {"metric": "manhattan"}),
+    "KNeighborsRegressor": (1_000_000, 10, {}),
+    "LocalOutlierFactor": (300_000, 20, {}),
+    "KernelDensity": (300_000, 20, {}),
+    "IsolationForest": (400_000, 10, {"n_estimators": 3000, "max_samples": 0.5}),
+    "KMeans": (300_000, 40, {"n_clusters": 5000}),
+    "GaussianMixture": (300_000, 40, {"n_components": 100, "init_params": "random_from_data"}),
+    "TSNE": (40_000, 4, {"max_iter": 10_000}),
+}
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_a_long_job_listens_for_signals(name):
+    """Note when Python handles a stream of signals, by CPU time, which other load cannot skew."""
+    n_rows, n_features, parameters = LONG_JOBS[name]
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_rows, n_features)), rng.integers(0, 3, n_rows)
+    heard = [time.thread_time()]
+    silences = []
+
+    def listen(number, frame):
+        heard.append(time.thread_time())
+        if not global_compiler_lock.is_locked():  # a cold cache is not the kernels' fault
+            silences.append(heard[-1] - heard[-2])
+        if sum(silences) > 2.5:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            raise KeyboardInterrupt
+
+    earlier = signal.signal(signal.SIGPROF, listen)
+    try:
+        with fastml.config_context(n_threads=1), pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
+            answer(make(name, **parameters), X, y, X)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, earlier)
+    assert max(silences) < 1
+
+
+def test_ctrl_c_stops_a_fit_on_the_pool():
+    code = """
+    import signal
+    from tests.samples import blobs, make
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start without it
+    X = blobs(5000)[0]
+    model = make("TSNE", n_jobs=2).fit(X)
+    before = model.embedding_
+    try:
+        print("fitting", flush=True)
+        model.set_params(max_iter=10**9, n_iter_without_progress=10**9, min_grad_norm=0).fit(X)
+    except KeyboardInterrupt:
+        print(model.embedding_ is before, flush=True)
+    """
+    process = start(code)
+    assert process.stdout.readline() == "fitting\n"
+    time.sleep(0.5)
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == "True"

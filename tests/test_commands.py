@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.cluster
+from scipy import sparse
+from sklearn.svm import SVC
+
+import fastml
+from fastml._commands import duel, showcase
+from fastml._commands.main import main
+from fastml._support.catalog import CATALOG
+from tests.samples import blobs, make
+
+X, y = blobs(150)
+
+
+@pytest.fixture(autouse=True)
+def one_run(monkeypatch):
+    monkeypatch.setattr(duel, "MOST_REPEATS", 1)
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_compare_takes_a_users_model_and_frame(name, capsys):
+    model = make(name, max_iter=500) if name == "TSNE" else make(name)
+    result = fastml.compare(model, pd.DataFrame(X, columns=list("abcd")), y)
+    assert result.agreement == pytest.approx(1, abs=0.1 if name == "TSNE" else 0)
+    assert result.speedup == result.sklearn_seconds / result.fastml_seconds
+    assert not hasattr(model, "n_features_in_")
+    printed = capsys.readouterr().out
+    assert name in printed
+    assert "exclude compile time" in printed
+
+
+def test_compare_seeds_both_sides_and_takes_sparse_data():
+    assert fastml.compare(sklearn.cluster.KMeans(7), sparse.csr_array(X)).agreement == 1
+
+
+def test_compare_notices_different_answers():
+    assert duel.share_equal(np.array([1.0, 2.0, 3.001, 4.0]), np.arange(1.0, 5)) == 0.75
+    assert duel.share_equal(np.array(["a", "b"]), np.array(["a", "c"])) == 0.5
+
+
+def test_compare_names_what_it_takes():
+    with pytest.raises(TypeError, match=r"one of DecisionTreeClassifier, .*; got SVC"):
+        fastml.compare(SVC(), X, y)
+
+
+def test_the_command_selects_by_name_and_prints_json(capsys):
+    main(["compare", "decisiontreereg", "DecisionTreeRegressor", "--json"])
+    (result,) = json.loads(capsys.readouterr().out)["results"]
+    assert result["estimator"] == "DecisionTreeRegressor"
+    assert result["agreement"] > 0.99
+
+
+def test_an_unknown_name_lists_the_known_ones(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "svm"])
+    assert "KMeans" in capsys.readouterr().err
+
+
+def test_every_estimator_has_a_showcase():
+    assert list(showcase.JOBS) == list(CATALOG)
