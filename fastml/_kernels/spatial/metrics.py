@@ -1,0 +1,123 @@
+"""Exact distances from one query to a tile of rows, or to a group of boxes.
+
+Layout. `tile[j, l]` is feature j of row l, so each lane sums the terms of its own row.
+
+Rounding. Terms come from direct differences in float64, and are added in feature order without
+fused multiply-adds. So a pair has one distance, to the bit, whichever search meets it, and the
+distance to a box never exceeds that to a row inside it.
+
+To add a distance, give it a number and a branch below, and name it in `neighbors/_metrics.py`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.exp_log import exp, log
+from fastml._kernels.primitives.simd import Vector
+
+TILE_ROWS = 32
+BOX_GROUP = 8
+
+# These grow with the gap in each feature, so a box bounds them.
+EUCLIDEAN, SQUARES, MANHATTAN, CHEBYSHEV, POWERS, HAMMING = range(6)
+# These need two sums. Cosine expects rows of length one or zero.
+COSINE, JACCARD, NAN_EUCLIDEAN = range(6, 9)
+
+SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
+
+
+class Metric(NamedTuple):
+    kind: int
+    p: float  # the exponent of POWERS, which is Minkowski's distance before its root
+    scales: np.ndarray  # (d,) multiplies each feature's gap; for HAMMING, its weight
+
+
+@helper
+def tile_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
+    """Return the distances to the rows of a tile (d, TILE_ROWS), under any metric."""
+    if metric.kind < COSINE:
+        return gap_distances(tile, None, query, metric, simd.zeros(tile, TILE_ROWS))
+    return _paired_sums(tile, query, metric)
+
+
+@helper
+def box_distances(
+    lower: np.ndarray, upper: np.ndarray, query: np.ndarray, metric: Metric
+) -> Vector:
+    """Bound the distances to boxes, whose corners are (d, BOX_GROUP), from below."""
+    bounds = gap_distances(lower, upper, query, metric, simd.zeros(lower, BOX_GROUP))
+    # Rounding in exp and log can make a slightly larger gap give a smaller power.
+    return bounds * (1 - 1e-12) if metric.kind == POWERS else bounds
+
+
+@helper
+def gap_distances(
+    lower: np.ndarray, upper: np.ndarray | None, query: np.ndarray, metric: Metric, total: Vector
+) -> Vector:
+    """Measure, from a `total` of zero, to boxes or, if `upper` is None, to the rows in `lower`."""
+    kind, scales = metric.kind, metric.scales
+    if kind <= SQUARES:
+        for j in range(len(query)):
+            gap = _gaps(lower, upper, j, query[j]) * scales[j]
+            total += gap * gap
+        return simd.sqrt(total) if kind == EUCLIDEAN else total
+    for j in range(len(query)):
+        gap = abs(_gaps(lower, upper, j, query[j]))
+        if kind == MANHATTAN:
+            total += gap * scales[j]
+        elif kind == CHEBYSHEV:
+            total = simd.maximum(total, gap * scales[j])
+        elif kind == POWERS:
+            total += _power(gap * scales[j], metric.p)
+        else:
+            total = simd.where(gap > 0.0, total + scales[j], total)
+    return total
+
+
+@helper
+def _gaps(lower: np.ndarray, upper: np.ndarray | None, j: int, value: float) -> Vector:
+    if upper is None:
+        return simd.load(lower, (j, 0), TILE_ROWS) - value
+    closest = simd.minimum(simd.load(upper, (j, 0), BOX_GROUP), value)
+    return simd.maximum(simd.load(lower, (j, 0), BOX_GROUP), closest) - value
+
+
+@helper
+def _power(base: Vector, p: float) -> Vector:
+    if p <= 16 and p == int(p):  # products are faster, and keep the ties of integer data
+        product = base
+        for _ in range(int(p) - 1):
+            product *= base
+        return product
+    exponent = log(simd.maximum(base, SMALLEST_NORMAL)) * p
+    return simd.where(base > 0.0, simd.where(exponent > 709.0, np.inf, exp(exponent)), 0.0)
+
+
+@helper
+def _paired_sums(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
+    apart = shared = simd.zeros(tile, TILE_ROWS)
+    for j in range(len(query)):
+        column = simd.load(tile, (j, 0), TILE_ROWS)
+        gap = (column - query[j]) * metric.scales[j]
+        if metric.kind == NAN_EUCLIDEAN:
+            apart = simd.where(gap == gap, apart + gap * gap, apart)
+            shared = simd.where(gap == gap, shared + 1.0, shared)
+        else:
+            apart += gap * gap
+            shared += column * query[j]
+    if metric.kind == COSINE:
+        # The first form is exactly zero for equal rows, the second exactly one for disjoint ones.
+        return simd.where(shared > 0.5, apart * 0.5, 1.0 - shared)
+    if metric.kind == JACCARD:  # of zeros and ones
+        return apart / simd.maximum(apart + shared, 1.0)
+    return simd.where(shared > 0.0, simd.sqrt(apart / shared * len(query)), np.inf)
+
+
+@helper
+def copy_to_lane(row: np.ndarray, tile: np.ndarray, lane: int) -> None:
+    """Write a row (d,) into one lane of a tile (d, width)."""
+    for j in range(len(row)):
+        tile[j, np.uint64(lane)] = row[j]
