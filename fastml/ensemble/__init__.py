@@ -1,0 +1,7 @@
+"""Ensembles of trees. Names that fastml lacks are those of `sklearn.ensemble`."""
+
+from fastml._support.mirror import forward_to_sklearn
+from fastml.ensemble._isolation_forest import IsolationForest
+
+__all__ = ["IsolationForest"]
+__getattr__ = forward_to_sklearn(__name__)

@@ -1,0 +1,253 @@
+"""The isolation forest."""
+
+import numbers
+import sys
+import time
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import sklearn.ensemble
+from sklearn.tree import ExtraTreeRegressor
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from fastml._kernels.isolation.columns import as_columns
+from fastml._kernels.isolation.growth import NODE
+from fastml._kernels.isolation.sampling import SEED_LIMIT, Population
+from fastml._kernels.isolation.scoring import Maze, lay_out
+from fastml._support.config import thread_count
+from fastml._support.estimator import KernelEstimator, computes, fits, lazy
+from fastml._support.memory import require_memory
+from fastml._support.progress import UNWATCHED, ReportsProgress, Task
+from fastml._support.sklearn_compat import check_sample_weight
+from fastml._support.validation import validate
+from fastml.ensemble._isolation_trees import (
+    TREE,
+    depth_limit,
+    draw_samples,
+    export_tree,
+    grow_trees,
+    sum_path_lengths,
+    typical_path_length,
+)
+
+# A watched fit reports after every so many trees for each thread.
+TREES_PER_REPORT = 4
+
+
+class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.IsolationForest):
+    """Finds outliers by how few random splits isolate them.
+
+    It has the parameters, methods and attributes of `sklearn.ensemble.IsolationForest`, and the
+    same `random_state` grows the same trees. `estimators_` is built when it is first read.
+    NaN counts as missing, in dense and in sparse data. Infinity may be scored, but not fitted.
+
+    Examples
+    --------
+    >>> from fastml.ensemble import IsolationForest
+    >>> temperatures = [[20.1], [19.8], [20.4], [20.0], [19.9], [20.2], [85.0]]
+    >>> IsolationForest(random_state=0).fit(temperatures).predict([[20.0], [70.0]])
+    array([ 1, -1])
+    """
+
+    _known_parameters = (
+        "n_estimators max_samples contamination max_features bootstrap n_jobs random_state "
+        "verbose warm_start"
+    )
+    # Unlike most estimators, scikit-learn's forest routes metadata to its trees.
+    get_metadata_routing = sklearn.ensemble.IsolationForest.get_metadata_routing
+
+    @fits
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow the trees. A row's `sample_weight` sets its chance of being drawn for a tree."""
+        is_warm = self.warm_start and hasattr(self, "_trees")
+        options = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+        X = validate(self, X, accept_sparse="csc", reset=not is_warm, **options)
+        self._n_samples = X.shape[0]
+        self._max_samples = self.max_samples_ = self._sample_size()
+        self._max_features = self._features_per_tree()
+        self._chances = self._row_chances(X, sample_weight)
+        self._with_replacement = bool(self.bootstrap)
+        if not is_warm:
+            self._trees, self._nodes = np.empty(0, TREE), np.empty(0, NODE)
+
+        targets = check_random_state(self.random_state).random_sample(X.shape[0])
+        trees = self._plan_new_trees()
+        batch = TREES_PER_REPORT * thread_count()
+        with self._report_fit(X, y, steps=-(-len(trees) // batch)) as fit:
+            if len(trees):
+                watched = self.verbose or fit is not UNWATCHED
+                self._add_trees(X, targets, trees, batch if watched else len(trees), fit)
+            self.offset_ = -0.5
+            if self.contamination != "auto":
+                scores = self._scores(X if isinstance(X, np.ndarray) else X.tocsr())
+                self.offset_ = np.percentile(scores, 100.0 * self.contamination)
+        return self
+
+    @computes
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return each row's normality, from -1 for a clear outlier up to 0."""
+        check_is_fitted(self)
+        options = {"dtype": [np.float32, np.float64], "ensure_all_finite": False}
+        return self._scores(validate(self, X, accept_sparse="csr", reset=False, **options))
+
+    @computes
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return `score_samples(X) - offset_`, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    @computes
+    def predict(self, X: Any) -> np.ndarray:
+        """Return -1 for each outlier and 1 for each inlier."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @lazy
+    def estimator_(self) -> ExtraTreeRegressor:
+        """The unfitted template of the trees."""
+        depth = depth_limit(self.max_samples_)
+        return ExtraTreeRegressor(max_features=1, max_depth=depth, random_state=self.random_state)
+
+    @lazy
+    def estimators_(self) -> list[ExtraTreeRegressor]:
+        """The trees, as scikit-learn's objects. They are copies: scoring does not read them."""
+        each_tree = np.split(self._nodes, self._roots()[1:])
+        draws = draw_samples(self._population(), self._trees, 0)
+        return [
+            export_tree(nodes, features, int(tree["max_depth"]), random_state)
+            for tree, nodes, (features, _, random_state) in zip(
+                self._trees, each_tree, draws, strict=True
+            )
+        ]
+
+    @lazy
+    def estimators_features_(self) -> list[np.ndarray]:
+        """The columns of X that each tree sees."""
+        return [features for features, _, _ in draw_samples(self._population(), self._trees, 0)]
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows drawn for each tree that the latest fit added. Each read draws them again."""
+        trees = self._trees[-self._n_latest_trees :]
+        return [rows for _, rows, _ in draw_samples(self._population(), trees, self.max_samples_)]
+
+    def __len__(self) -> int:
+        return len(self.estimators_ if self._fallback_cause else self._trees)
+
+    def _sample_size(self) -> int:
+        n_rows = self._n_samples
+        if isinstance(self.max_samples, str):
+            return min(256, n_rows)
+        if not isinstance(self.max_samples, numbers.Integral):
+            if self.max_samples * n_rows < 1:
+                raise ValueError(f"max_samples={self.max_samples} of {n_rows} rows is no row.")
+            return int(self.max_samples * n_rows)
+        if self.max_samples > n_rows:
+            warnings.warn(
+                f"max_samples ({self.max_samples}) is greater than the total number of samples "
+                f"({n_rows}), so max_samples will be set to n_samples for estimation.",
+                stacklevel=2,
+            )
+        return min(int(self.max_samples), n_rows)
+
+    def _features_per_tree(self) -> int:
+        is_count = isinstance(self.max_features, numbers.Integral)
+        count = int(self.max_features * (1 if is_count else self.n_features_in_))
+        if count > self.n_features_in_:
+            raise ValueError(f"max_features must be <= n_features, which is {self.n_features_in_}.")
+        return max(1, count)
+
+    def _row_chances(self, X: Any, sample_weight: Any) -> np.ndarray:
+        if sample_weight is None:
+            return np.empty(0)
+        weights = check_sample_weight(sample_weight, X, dtype=None, ensure_non_negative=True)
+        with np.errstate(over="ignore"):
+            if np.isinf(weights.sum()):
+                weights = weights / weights.max()
+        chances = (weights / weights.sum()).astype(np.float64)
+        if not self.bootstrap and (n_usable := np.count_nonzero(chances)) < self.max_samples_:
+            raise ValueError(
+                f"Fewer non-zero entries in sample_weight ({n_usable}) than the "
+                f"{self.max_samples_} rows that a tree draws. Lower max_samples, or bootstrap."
+            )
+        return chances
+
+    def _population(self) -> Population:
+        shape, chances = (self._n_samples, self.n_features_in_), self._chances
+        return Population(*shape, self._with_replacement, chances, np.cumsum(chances))
+
+    def _plan_new_trees(self) -> np.ndarray:
+        """Seed the trees that are yet to grow, as a fit of all trees at once would."""
+        n_grown = len(self._trees)
+        if self.n_estimators < n_grown:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={n_grown} when warm_start==True"
+            )
+        if self.n_estimators == n_grown:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=2,
+            )
+            return np.empty(0, TREE)
+        depth = depth_limit(self.max_samples_)
+        # Most trees have a long path or more; they are held twice while being joined.
+        least_bytes = float(self.n_estimators) * (2 * depth + 1) * 2 * NODE.itemsize
+        require_memory(least_bytes, "The forest", "Lower n_estimators.")
+        trees = np.zeros(self.n_estimators, TREE)
+        trees["seed"] = check_random_state(self.random_state).randint(SEED_LIMIT, size=len(trees))
+        trees["n_features"], trees["max_depth"] = self._max_features, depth
+        return trees[n_grown:]
+
+    def _add_trees(
+        self, X: Any, targets: np.ndarray, trees: np.ndarray, batch: int, fit: Task
+    ) -> None:
+        began, columns, population = time.perf_counter(), as_columns(X), self._population()
+        grown: list[np.ndarray] = []
+        for start in range(0, len(trees), batch):
+            planned = trees[start : start + batch]
+            for i in range(start, start + len(planned)) if self.verbose > 1 else ():
+                print(
+                    f"Building estimator {i + 1} of {len(trees)} for this parallel run "
+                    f"(total {len(trees)})..."
+                )
+            with fit.subtask("trees") as step:
+                grown += grow_trees(columns, targets, population, planned, self.max_samples_)
+            if step.stop_requested:
+                break
+        trees = trees[: len(grown)]
+        trees["n_nodes"] = [len(nodes) for nodes in grown]
+        self._trees = np.concatenate([self._trees, trees])
+        self._nodes = np.concatenate([self._nodes, *grown], dtype=NODE)
+        self._n_latest_trees = len(trees)
+        self._say_done(len(trees), began)
+
+    def _roots(self) -> np.ndarray:
+        return np.cumsum(self._trees["n_nodes"]) - self._trees["n_nodes"]
+
+    @lazy
+    def _maze(self) -> Maze:
+        """Paths count by their excess over the typical one, so that no excess sums to exactly 0."""
+        excess = typical_path_length(self._nodes["n_rows"])
+        excess += self._nodes["depth"] - typical_path_length(np.array(self.max_samples_))
+        if len(self._nodes) == len(self._trees):
+            excess[:] = 0  # nothing could be split, so no row is odd, whatever a bootstrap drew
+        return lay_out(self._nodes, self._roots(), excess, self.n_features_in_)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        began = time.perf_counter()
+        scores = sum_path_lengths(self._maze, X)
+        typical = len(self._trees) * typical_path_length(np.array(self.max_samples_))
+        scores *= -1 / typical if typical else 0.0
+        np.exp2(scores, out=scores)
+        scores *= -0.5
+        self._say_done(len(self._trees), began)
+        return scores
+
+    def _say_done(self, n_trees: int, began: float) -> None:
+        if self.verbose:
+            print(
+                f"[Parallel(n_jobs={thread_count()})]: Done {n_trees:3d} out of {n_trees:3d} | "
+                f"elapsed: {time.perf_counter() - began:6.1f}s finished",
+                file=sys.stdout if self.verbose >= 50 else sys.stderr,
+            )
