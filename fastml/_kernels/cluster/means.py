@@ -1,0 +1,111 @@
+"""Each cluster's weighted mean, kept up to date by the few rows that change cluster.
+
+Adding and later subtracting a heavy or distant row would leave its rounding error behind in a plain
+sum. So each sum is a pair, high + low, whose low part collects the errors of the high one (Knuth's
+two-sum; Ogita, Rump and Oishi, Accurate Sum and Dot Product, 2005).
+
+Threads split the clusters, not the rows. So they need no sums of their own, and each cluster adds
+its rows in the same order however many there are. A row that moves costs 14 d / lanes additions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.cluster.distances import STRIP, load_strip
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.simd import Vector
+
+NO_CLUSTER = -1
+
+
+class Sums(NamedTuple):
+    """The sums over each cluster of weight * (row - origin), and of the weights."""
+
+    origin: np.ndarray  # (1, d)
+    high: np.ndarray  # (k, d rounded up to whole strips)
+    low: np.ndarray
+    weights: np.ndarray  # (k, 2) high and low
+    sizes: np.ndarray  # (k,) the rows of positive weight
+
+
+class Moves(NamedTuple):
+    """Each row's weight, the cluster whose sums hold it, and the cluster whose sums should."""
+
+    weights: np.ndarray
+    sources: np.ndarray
+    targets: np.ndarray
+
+
+def new_sums(n_clusters: int, origin: np.ndarray) -> Sums:
+    """Return the sums of clusters without rows."""
+    high, low = aligned_zeros((2, n_clusters, -(-origin.shape[1] // STRIP) * STRIP), np.float64)
+    return Sums(origin, high, low, np.zeros((n_clusters, 2)), np.zeros(n_clusters, np.int64))
+
+
+@helper
+def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector]:
+    """Add a term to the pair high + low. They are all scalars or all vectors."""
+    total = high + term
+    taken = total - high
+    return total, low + ((high - (total - taken)) + (term - taken))
+
+
+@helper
+def moved_rows(moves: Moves, first: int) -> int:
+    """Return a bit for each of the STRIP rows from `first` on, set if the row moves."""
+    left = len(moves.sources) - first
+    sources = simd.load_first(moves.sources, first, left, STRIP)
+    return simd.bits(sources != simd.load_first(moves.targets, first, left, STRIP))
+
+
+@helper
+def add_weight(sums: Sums, cluster: int, weight: float) -> None:
+    """Count a row in, or out if its weight is negated."""
+    pair = sums.weights[cluster]
+    pair[0], pair[1] = add_exactly(pair[0], pair[1], weight)
+    sums.sizes[cluster] += (weight > 0) * 1 - (weight < 0) * 1
+
+
+@kernel
+def move_rows(X: np.ndarray, moves: Moves, sums: Sums, start: int, stop: int) -> None:
+    """Apply the moves to the sums of the clusters from `start` to `stop`."""
+    for first in range(0, len(X), STRIP):
+        moved = moved_rows(moves, first)
+        while moved:
+            i = np.uint64(first + simd.lowest_one(moved))
+            moved = simd.drop_lowest_one(moved)
+            if start <= moves.sources[i] < stop:
+                _add_row(X, i, -moves.weights[i], sums, np.uint32(moves.sources[i]))
+            if start <= moves.targets[i] < stop:
+                _add_row(X, i, moves.weights[i], sums, np.uint32(moves.targets[i]))
+
+
+@helper
+def _add_row(X: np.ndarray, i: int, weight: float, sums: Sums, cluster: int) -> None:
+    add_weight(sums, cluster, weight)
+    for j in range(0, X.shape[1], STRIP):
+        high, low = add_exactly(
+            simd.load(sums.high, (cluster, j), STRIP),
+            simd.load(sums.low, (cluster, j), STRIP),
+            (load_strip(X, i, j) - load_strip(sums.origin, 0, j)) * weight,
+        )
+        simd.store(sums.high, (cluster, j), high)
+        simd.store(sums.low, (cluster, j), low)
+
+
+@kernel
+def average(sums: Sums, centres: np.ndarray) -> None:
+    """Write the means into `centres` (k, d). An empty cluster gets that of the heaviest."""
+    weights, heaviest = sums.weights, 0
+    for cluster in range(len(centres)):
+        if weights[cluster, 0] + weights[cluster, 1] > weights[heaviest, 0] + weights[heaviest, 1]:
+            heaviest = cluster
+    for cluster in range(len(centres)):
+        source = np.uint64(cluster if sums.sizes[cluster] else heaviest)
+        weight = weights[source, 0] + weights[source, 1]
+        for j in range(centres.shape[1]):
+            total = sums.high[source, j] + sums.low[source, j]
+            centres[cluster, j] = sums.origin[0, j] + total / weight
