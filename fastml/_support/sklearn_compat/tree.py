@@ -3,9 +3,18 @@
 from typing import Any
 
 import numpy as np
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
+from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree, ccp_pruning_path
+from sklearn.utils import _align_api_if_sparse
 
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from 1.10
+# For a random cut of a feature with missing values, 1.10 swaps the order of the two draws.
+DRAWS_MISSING_SIDE_FIRST = _HAS_CATEGORIES
+NEWER_FITTED_ATTRIBUTES = {"is_categorical_": None} if _HAS_CATEGORIES else {}
+
+# Makes a sparse array a sparse matrix, unless `sklearn.set_config` asks for arrays.
+as_configured_sparse = _align_api_if_sparse
+# For a tree that scikit-learn fitted in a fallback.
+pruning_path_of_tree = ccp_pruning_path
 
 
 def build_tree(

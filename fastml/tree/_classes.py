@@ -1,0 +1,125 @@
+"""The two decision trees."""
+
+from typing import Any, Self
+
+import numpy as np
+import sklearn.tree
+from sklearn.utils import assert_all_finite, compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from fastml._kernels.tree.criteria import Targets
+from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml.tree._base import SHARED_PARAMETERS, TreeMixin
+from fastml.tree._targets import Units, class_targets, value_targets
+
+
+class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTreeClassifier):
+    """A decision tree for classes.
+
+    Parameters, methods and attributes are those of `sklearn.tree.DecisionTreeClassifier`. With
+    whole weights or none, the same `random_state` gives the same tree, node for node.
+
+    Examples
+    --------
+    >>> from fastml.tree import DecisionTreeClassifier
+    >>> tree = DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> tree.predict([[3], [7]]).tolist()
+    ['low', 'high']
+    >>> float(tree.tree_.threshold[0])
+    5.0
+    """
+
+    _known_parameters = SHARED_PARAMETERS + " class_weight"
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns."""
+        self._grow(X, y, sample_weight, check_input)
+        return self
+
+    @computes
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the class with the most weight in each row's leaf; the first, if they tie."""
+        leaves = self._find_leaves(X, check_input)
+        shares = self._nodes["value"]
+        if len(leaves) < len(shares):
+            winners = shares.take(leaves, axis=0).argmax(axis=2)
+        else:
+            winners = shares.argmax(axis=2).take(leaves, axis=0)
+        if self.n_outputs_ == 1:
+            return self.classes_.take(winners[:, 0])
+        return np.stack([names.take(winners[:, k]) for k, names in enumerate(self.classes_)], 1)
+
+    @computes
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Return each class's share of the weight in each row's leaf; a list, for many outputs."""
+        leaves = self._find_leaves(X, check_input)
+        shares = self._nodes["value"].take(leaves, axis=0)
+        if self.n_outputs_ == 1:
+            return shares[:, 0]
+        return [shares[:, k, :n_classes] for k, n_classes in enumerate(self.n_classes_)]
+
+    @computes
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
+
+    def _read_targets(
+        self, y: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[Targets, Units, np.ndarray | None]:
+        check_classification_targets(y)
+        classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
+        n_classes = np.array([len(names) for names in classes], np.intp)
+        self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
+        self.n_classes_: Any = n_classes[0] if len(classes) == 1 else n_classes
+        if self.class_weight is not None:
+            by_class = compute_sample_weight(self.class_weight, y)
+            weights = by_class if weights is None else weights * by_class
+            assert_all_finite(weights, input_name="class_weight")
+            if not weights.any():
+                raise ValueError("Every row has weight zero, after class_weight is applied.")
+        return *class_targets(self.criterion, np.array(labels), weights), weights
+
+
+class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTreeRegressor):
+    """A decision tree for numbers.
+
+    Parameters, methods and attributes are those of `sklearn.tree.DecisionTreeRegressor`. With
+    whole targets and weights, the same `random_state` gives the same tree, node for node.
+    Otherwise rounding may choose another of several equally good splits.
+
+    Examples
+    --------
+    >>> from fastml.tree import DecisionTreeRegressor
+    >>> tree = DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [9]], [10, 12, 30, 34])
+    >>> tree.predict([[3], [7]]).tolist()
+    [11.0, 32.0]
+    """
+
+    _known_parameters = SHARED_PARAMETERS
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns."""
+        self._grow(X, y, sample_weight, check_input)
+        return self
+
+    @computes
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the mean of each row's leaf, or its median for `absolute_error`."""
+        leaves = self._find_leaves(X, check_input)
+        values = self._nodes["value"].take(leaves, axis=0)
+        return values[:, 0, 0] if self.n_outputs_ == 1 else values[:, :, 0]
+
+    def _read_targets(
+        self, y: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[Targets, Units, np.ndarray | None]:
+        y = np.ascontiguousarray(y.T, np.float64)
+        if not np.isfinite(y).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        if self.criterion == "poisson" and y.min() < 0:
+            raise ValueError("Some value(s) of y are negative: Poisson regression needs counts.")
+        if self.criterion == "poisson" and y.max() == 0:
+            raise ValueError("Sum of y is not positive, as Poisson regression needs it to be.")
+        return *value_targets(self.criterion, y, weights), weights

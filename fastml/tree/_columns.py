@@ -1,0 +1,75 @@
+"""Preparing X for the grower. The result depends on X alone, so many trees can share it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._kernels.tree.columns import PROFILE, Columns, profile
+from fastml._kernels.tree.entries import DIGIT_COUNTS_SHAPE
+from fastml._kernels.tree.presorted import SPAN, Presorted, presort
+from fastml._support.threads import run_blocks
+
+# scikit-learn never splits between values this close, which would hide a feature in small units.
+SMALLEST_GAP = 1e-7
+NARROW_RANGE = 1e-3
+VALUES_PER_TASK = 200_000
+FEATURES_PER_CACHE_LINE = 16
+
+
+def read_columns(X: Any) -> Columns:
+    """Wrap a float32 array or a canonical CSC matrix, and profile its features."""
+    n_rows, n_features = X.shape
+    profiles = np.zeros(n_features, PROFILE)
+    if sparse.issparse(X):
+        indices, indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+        columns = Columns(X.data, indices.view(np.uint32), indptr, 0, 0, profiles)
+    else:
+        order, steps = ("F", (1, n_rows)) if X.flags.f_contiguous else ("C", (n_features, 1))
+        no_index = np.empty(0, np.uint32), np.empty(0, np.int64)
+        columns = Columns(X.ravel(order), *no_index, *steps, profiles)
+    run_blocks(
+        lambda first, stop: profile(columns, n_rows, first, stop),
+        n_features,
+        _features_per_task(columns, 5 * VALUES_PER_TASK),
+    )
+    low, high = profiles["low"].astype(np.float64), profiles["high"].astype(np.float64)
+    if sparse.issparse(X):
+        has_zeros = profiles["n_nonzero"] < n_rows
+        low[has_zeros], high[has_zeros] = low[has_zeros].clip(max=0), high[has_zeros].clip(min=0)
+    profiles["gap"] = np.where(high > low + NARROW_RANGE, SMALLEST_GAP, 0)
+    return columns
+
+
+def column_lengths(columns: Columns, n_rows: int) -> np.ndarray:
+    """Return the most entries that each feature can have among so many rows."""
+    profiles = columns.profiles
+    return np.where(profiles["has_missing"], n_rows, np.minimum(profiles["n_nonzero"], n_rows))
+
+
+def sort_columns(columns: Columns, rows: np.ndarray, owners: np.ndarray) -> Presorted:
+    """Sort every feature over `rows`. The root's list is the first span of each feature."""
+    n_features = len(columns.profiles)
+    room = column_lengths(columns, len(rows)).astype(np.int64) + 1
+    ends = np.cumsum(room)
+    entries, spans = np.empty(ends[-1], np.int64), np.zeros(4 * n_features, SPAN)
+    spans["start"][:n_features], spans["feature"][:n_features] = ends - room, np.arange(n_features)
+
+    def sort_some(first: int, stop: int) -> None:
+        scratch = np.empty(room[first:stop].max(), np.int64), digit_counts()
+        presort(columns, rows, owners, entries, spans[first:stop], scratch)
+
+    run_blocks(sort_some, n_features, _features_per_task(columns, VALUES_PER_TASK))
+    return Presorted(entries, spans, np.zeros(n_features, np.int64))
+
+
+def digit_counts() -> np.ndarray:
+    return np.empty(DIGIT_COUNTS_SHAPE, np.uint32)
+
+
+def _features_per_task(columns: Columns, n_values: int) -> int:
+    """Count the features that hold about `n_values`; more, if that saves reading lines twice."""
+    per_feature = len(columns.values) // len(columns.profiles) + 1
+    if columns.row_step > 2 * FEATURES_PER_CACHE_LINE:
+        n_values = max(n_values, min(FEATURES_PER_CACHE_LINE * per_feature, 20 * n_values))
+    return max(1, n_values // per_feature)

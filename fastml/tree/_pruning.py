@@ -1,0 +1,48 @@
+"""Cost-complexity pruning of a fitted tree."""
+
+import numpy as np
+
+from fastml._kernels.tree.pruning import Pruning, list_survivors, prune, weigh_branches
+from fastml.tree._interruptible import interruptibly
+from fastml.tree._nodes import Nodes, ancestry
+
+# Pruning climbs from every node to the root. So many steps take about 100 ms.
+MANY_STEPS = 5_000_000
+
+
+def pruning_path(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+    """Return the alpha of each step down to the root, and the leaves' total impurity after it."""
+    alphas, impurities = _prune(nodes, np.inf)[1].T
+    return alphas.copy(), impurities.copy()
+
+
+def pruned(nodes: Nodes, alpha: float) -> Nodes:
+    """Return the tree without the branches that save at most `alpha` for each leaf they add."""
+    pruning = _prune(nodes, alpha)[0]
+    kept = np.empty(2 * pruning.n_leaves[0] - 1, np.intp)
+    list_survivors(pruning, np.empty(nodes.depth + 2, np.intp), kept)
+    new_number = np.empty(len(nodes.children), np.int32)
+    new_number[kept] = np.arange(len(kept))
+    children = new_number[nodes.children[kept]]
+    children[pruning.n_leaves[kept] == 1] = -1
+    arrays = {name: getattr(nodes, name)[kept] for name in Nodes._fields[1:-1]}
+    return Nodes(children, **arrays, depth=int(ancestry(children)[1].max()))
+
+
+def _prune(nodes: Nodes, limit: float) -> tuple[Pruning, np.ndarray]:
+    n_nodes, (parents, depths) = len(nodes.children), ancestry(nodes.children)
+    pruning = Pruning(
+        children=nodes.children,
+        parents=parents,
+        risk=nodes.weight * nodes.impurity / nodes.weight[0],
+        branch_risk=np.zeros(n_nodes),
+        n_leaves=np.zeros(n_nodes, np.int64),
+        alphas=np.full(n_nodes, np.inf),
+        winners=np.empty(2 << n_nodes.bit_length(), np.uint32),
+    )
+    is_long = depths.sum() > MANY_STEPS
+    interruptibly(is_long, weigh_branches, pruning)
+    path, stack = np.empty((n_nodes // 2 + 1, 2)), np.empty(nodes.depth + 2, np.intp)
+    path[0] = 0.0, pruning.branch_risk[0]
+    n_steps = interruptibly(is_long, prune, pruning, float(limit), stack, path[1:])
+    return pruning, path[: n_steps + 1]

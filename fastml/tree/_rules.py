@@ -1,0 +1,68 @@
+"""Turning a tree's parameters, which may be fractions or names, into the grower's numbers."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastml._kernels.tree.state import Rules
+from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
+
+UNLIMITED = 2**31 - 1
+
+
+def count_features(max_features: Any, n_features: int) -> int:
+    """Return how many features a node searches, at least."""
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_features)))
+    if isinstance(max_features, Integral):
+        return int(max_features)
+    return max(1, int(max_features * n_features))
+
+
+def resolve_rules(
+    tree: Any, shape: tuple[int, int], weights: np.ndarray | None, directions: np.ndarray
+) -> Rules:
+    """Read the parameters of `tree` for an X of this shape."""
+    n_rows, n_features = shape
+
+    def count_rows(size: Any) -> int:
+        return min(int(size) if isinstance(size, Integral) else math.ceil(size * n_rows), UNLIMITED)
+
+    min_rows_leaf = count_rows(tree.min_samples_leaf)
+    total_weight = n_rows if weights is None else weights.sum()
+    return Rules(
+        max_depth=int(min(tree.max_depth or UNLIMITED, UNLIMITED)),
+        min_rows_split=max(count_rows(tree.min_samples_split), 2 * min_rows_leaf),
+        min_rows_leaf=min_rows_leaf,
+        min_weight_leaf=float(tree.min_weight_fraction_leaf * total_weight),
+        min_decrease=float(tree.min_impurity_decrease),
+        max_features=min(count_features(tree.max_features, n_features), n_features),
+        max_leaves=int(min(tree.max_leaf_nodes or 0, UNLIMITED)),
+        random_cuts=bool(tree.splitter == "random"),
+        missing_side_first=DRAWS_MISSING_SIDE_FIRST,
+        directions=directions,
+    )
+
+
+def check_directions(monotonic_cst: Any, n_features: int, n_outputs: int) -> np.ndarray:
+    """Return the monotonic constraints as a new int8 array."""
+    if monotonic_cst is None:
+        return np.zeros(n_features, np.int8)
+    if n_outputs > 1:
+        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+    directions = np.asarray(monotonic_cst)
+    if directions.shape != (n_features,):
+        shape = len(directions) if directions.ndim == 1 else directions.shape
+        raise ValueError(
+            f"monotonic_cst has shape {shape} but the input data X has {n_features} features."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            "monotonic_cst must be None or an array-like of -1, 0 or 1, "
+            f"but got {np.unique(directions)}"
+        )
+    return directions.astype(np.int8)
