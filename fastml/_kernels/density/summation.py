@@ -1,0 +1,212 @@
+"""Summing the bumps of all points, for a block of queries.
+
+Idea. No point of a box has a higher bump than the box's nearest spot, nor a lower one than its
+farthest corner. Where the two differ by less than the box's share of the allowed error, their
+mean serves for all its points. The allowed error is never less than the rounding of the sum, so
+even an exact sum skips far boxes. (Gray and Moore, Nonparametric Density Estimation: Toward
+Computational Tractability, 2003.)
+
+Layout. The kd-tree is read five levels at a time: node i has the children 32i to 32i + 31, whose
+boxes form a tile as points do. The queries descend together, each node with a list of those that
+want it, so a tile is fetched once for all. A query meets its nodes in the same order in any block.
+
+Cost. At most one bump for each query and point, and about a tenth more for the boxes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.density.bumps import DECAYING, Bump, heights, reaches
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.spatial.metrics import HAMMING, TILE_ROWS
+
+FANOUT = TILE_ROWS
+# In powers of two: a height that calls for a new base, and one that is too near to overflow to use.
+HEADROOM, HIGHEST_BOUND = 40.0, 800.0
+FARTHEST = float(np.finfo(np.float64).max)
+
+# One query's progress. Decaying heights would underflow far from the data, so all its numbers
+# are relative to the height at the reach `base`, which is about that of the nearest point so far.
+TALLY = np.dtype(
+    [
+        ("base", "f8"),
+        ("sure", "f8"),  # the sum of exact heights and of lower bounds
+        ("guessed", "f8"),  # half of what upper bounds add to that
+        ("slack", "f8"),  # how far a box's bounds may differ, whatever `sure` is
+    ]
+)
+
+
+class Cloud(NamedTuple):
+    """Weighted points in a tree. Row 0 of the boxes holds the top nodes; all weights sum to 1."""
+
+    tiles: np.ndarray  # (n_leaves, d, 32)
+    weights: np.ndarray  # (k, 32) those of the last k leaves; earlier leaves share the first row
+    lower: np.ndarray  # (first_leaf / 16, d, 32) the boxes of each node's children
+    upper: np.ndarray
+    box_weights: np.ndarray  # (first_leaf / 16, 32) zero where there is no child
+    first_leaf: int
+
+
+class Tolerance(NamedTuple):
+    relative: float
+    log2_absolute: float
+
+
+class Descent(NamedTuple):
+    """One task's buffers: a stack of nodes, each with the queries that want it."""
+
+    nodes: np.ndarray
+    n_askers: np.ndarray
+    askers: np.ndarray
+    spots: np.ndarray  # (d, 32) one spot of each box
+
+
+def new_descent(cloud: Cloud, n_queries: int) -> Descent:
+    height = 1 + FANOUT * (1 + cloud.first_leaf.bit_length() // 5)
+    nodes, n_askers = np.zeros((2, height), np.int64)
+    askers = np.empty((height, n_queries), np.uint32)
+    return Descent(nodes, n_askers, askers, aligned_zeros(cloud.tiles.shape[1:], np.float64))
+
+
+@kernel
+def log_sums(
+    cloud: Cloud,
+    bump: Bump,
+    tolerance: Tolerance,
+    queries: np.ndarray,
+    descent: Descent,
+    tallies: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the log of the weighted sum of heights for each of `queries` (m, d) into `out` (m,)."""
+    nodes, n_askers, askers, spots = descent
+    for i in range(len(queries)):
+        _begin(cloud, bump, tolerance, queries[i], spots, tallies[i])
+        askers[0, i] = i
+    top, nodes[0], n_askers[0] = 0, 0, len(queries)
+    while top >= 0:
+        node, waiting = nodes[top], askers[top, : n_askers[top]]
+        n_askers[top] = 0
+        if node >= cloud.first_leaf:
+            for i in waiting:
+                _add_leaf(cloud, node - cloud.first_leaf, bump, queries[i], tallies[i])
+        elif len(waiting):
+            for i in waiting:
+                unsettled = _settle_boxes(
+                    cloud, node, bump, tolerance.relative, queries[i], spots, tallies[i]
+                )
+                _enlist(descent, top + 1, node, unsettled, i)
+            top += FANOUT
+        while top >= 0 and n_askers[top] == 0:
+            top -= 1
+    for i, tally in enumerate(tallies):
+        log_base = -tally["base"] * (bump.scale * math.log(2.0)) if tally["base"] else 0.0
+        out[i] = np.log(tally["sure"] + tally["guessed"]) + log_base
+
+
+@helper
+def _enlist(descent: Descent, first_slot: int, node: int, children: int, query: int) -> None:
+    while children:
+        child = simd.lowest_one(children)
+        slot = np.uint64(first_slot + child)
+        descent.nodes[slot] = node * FANOUT + child
+        descent.askers[slot, np.uint64(descent.n_askers[slot])] = query
+        descent.n_askers[slot] += 1
+        children = simd.drop_lowest_one(children)
+
+
+@helper
+def _begin(
+    cloud: Cloud,
+    bump: Bump,
+    tolerance: Tolerance,
+    query: np.ndarray,
+    spots: np.ndarray,
+    tally: np.void,
+) -> None:
+    """Sum one leaf near the query: that sets a base, and a floor to judge errors against."""
+    node = np.int64(0)
+    while node < cloud.first_leaf:
+        is_child = simd.load(cloud.box_weights, (node, 0), FANOUT) > 0.0
+        near = simd.where(is_child, _box_reaches(cloud, node, bump, query, spots, False), np.inf)
+        node = node * FANOUT + simd.lowest_one(simd.bits(is_child & ~(near > simd.smallest(near))))
+    tally["base"] = FARTHEST if bump.shape == DECAYING else 0.0
+    tally["sure"] = tally["guessed"] = tally["slack"] = 0.0
+    _add_leaf(cloud, node - cloud.first_leaf, bump, query, tally)
+    log2_slack = tolerance.log2_absolute + 1 + min(tally["base"] * bump.scale, FARTHEST)
+    tally["slack"] = tolerance.relative * tally["sure"] + 2.0 ** min(log2_slack, HIGHEST_BOUND)
+    tally["sure"] = 0.0
+
+
+@helper
+def _add_leaf(cloud: Cloud, leaf: int, bump: Bump, query: np.ndarray, tally: np.void) -> None:
+    reach = reaches(cloud.tiles[np.uint64(leaf)], query, bump)
+    _keep_in_range(tally, reach, bump)
+    row = max(leaf + len(cloud.weights) - len(cloud.tiles), 0)
+    weights = simd.load(cloud.weights, (row, 0), TILE_ROWS)
+    tally["sure"] += simd.total(heights(reach, tally["base"], bump) * weights)
+
+
+@helper
+def _keep_in_range(tally: np.void, reach: Vector, bump: Bump) -> None:
+    """Move the base to the least reach, within which there are points, if a height is too large."""
+    if bump.shape == DECAYING and simd.bits((tally["base"] - reach) * bump.scale > HEADROOM):
+        base = simd.smallest(reach)
+        shrink = 2.0 ** ((base - tally["base"]) * bump.scale)
+        tally["base"] = base
+        tally["sure"] *= shrink
+        tally["guessed"] *= shrink
+        tally["slack"] *= shrink
+
+
+@helper
+def _settle_boxes(
+    cloud: Cloud,
+    node: int,
+    bump: Bump,
+    relative: float,
+    query: np.ndarray,
+    spots: np.ndarray,
+    tally: np.void,
+) -> int:
+    """Add the children whose bounds are close enough, and return the others as bits.
+
+    A settled box errs by half its gap times its weight. As the weights sum to 1, all such errors
+    stay within `relative` times the true sum, plus the absolute tolerance.
+    """
+    weights = simd.load(cloud.box_weights, (node, 0), FANOUT)
+    far = simd.where(weights > 0.0, _box_reaches(cloud, node, bump, query, spots, True), np.inf)
+    near = simd.where(weights > 0.0, _box_reaches(cloud, node, bump, query, spots, False), np.inf)
+    _keep_in_range(tally, far, bump)
+    low = heights(far, tally["base"], bump)
+    gap = heights(near, tally["base"], bump) - low
+    settled = gap <= low * relative + max(tally["slack"], relative * tally["sure"])
+    if bump.shape == DECAYING:
+        settled &= (tally["base"] - near) * bump.scale < HIGHEST_BOUND
+    tally["sure"] += simd.total(simd.where(settled, low * weights, 0.0))
+    tally["guessed"] += simd.total(simd.where(settled, gap * weights, 0.0)) / 2
+    return simd.bits(~settled & (weights > 0.0))
+
+
+@helper
+def _box_reaches(
+    cloud: Cloud, node: int, bump: Bump, query: np.ndarray, spots: np.ndarray, farthest: bool
+) -> Vector:
+    """Return the reach to the nearest spot, or the farthest corner, of each child's box."""
+    if bump.metric.kind > HAMMING:  # such a distance does not grow with each feature's gap
+        return simd.splat(np.inf if farthest else 0.0, FANOUT)
+    for j in range(len(query)):
+        lower = simd.load(cloud.lower, (node, j, 0), FANOUT)
+        upper = simd.load(cloud.upper, (node, j, 0), FANOUT)
+        if farthest:
+            spot = simd.where(query[j] - lower > upper - query[j], lower, upper)
+        else:
+            spot = simd.maximum(lower, simd.minimum(upper, query[j]))
+        simd.store(spots, (j, 0), spot)
+    return reaches(spots, query, bump)

@@ -1,0 +1,124 @@
+"""Steering the density kernels: the tree of weighted points, the bump and its volume."""
+
+import math
+
+import numpy as np
+
+from fastml._kernels.density import bumps, summation
+from fastml._kernels.density.bumps import Bump
+from fastml._kernels.density.summation import FANOUT, Cloud, Tolerance
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.spatial.metrics import EUCLIDEAN
+from fastml._support.config import thread_count
+from fastml._support.threads import run_blocks
+from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards
+from fastml.neighbors._metrics import Space
+
+FLOAT = np.finfo(np.float64)
+# Each bump's shape, the power of distance / bandwidth that it is a function of, and that power's
+# factor. A factor just over 1 puts a point at exactly one bandwidth outside, despite rounding.
+JUST_OVER_ONE = 1 + 8 * float(FLOAT.eps)
+BUMPS = {
+    "gaussian": (bumps.DECAYING, 2, 0.5 / math.log(2)),
+    "exponential": (bumps.DECAYING, 1, 1 / math.log(2)),
+    "epanechnikov": (bumps.SLOPED, 2, JUST_OVER_ONE),
+    "linear": (bumps.SLOPED, 1, JUST_OVER_ONE),
+    "cosine": (bumps.COSINE, 2, JUST_OVER_ONE),
+    "tophat": (bumps.FLAT, 1, 1.0),
+}
+# Counted in multiply-adds: the least work that is worth a second thread, and the most in a task.
+LEAST_WORK, MOST_WORK = 2**22, 2**31
+MOST_QUERIES = 256
+
+
+def build_cloud(points: np.ndarray, weights: np.ndarray | None, scales: np.ndarray) -> Cloud:
+    """Index embedded points (n, d). Points without weight are left out."""
+    if weights is not None:
+        weights = weights / weights.max()  # so that the sum is finite
+        weights /= weights.sum()
+        if not weights.all():
+            points, weights = points[weights > 0], weights[weights > 0]
+    tree = build_kd_tree(points, scales)
+    n_leaves, first_leaf = len(tree.tiles), len(tree.lower) // 2
+
+    n_weighted = min(n_leaves, 2) if weights is None else n_leaves
+    leaf_weights = aligned_zeros((n_weighted, FANOUT), np.float64)
+    used = leaf_weights.reshape(-1)[: len(points) - (n_leaves - n_weighted) * FANOUT]
+    used[:] = 1 / len(points) if weights is None else weights[tree.rows]
+    node_weights = np.zeros(2 * first_leaf)
+    of_leaves = node_weights[first_leaf:][:n_leaves]
+    of_leaves[:] = leaf_weights[0].sum()
+    of_leaves[-n_weighted:] = leaf_weights.sum(axis=1)
+    merge_upwards(node_weights, np.add)
+    # Of the first 32 nodes, only the level that steps of five lead from to the leaves counts.
+    top = 1 << (first_leaf.bit_length() - 1) % 5
+    node_weights[:top] = node_weights[2 * top : FANOUT] = 0
+
+    lower, upper, box_weights = map(_as_tiles, (tree.lower, tree.upper, node_weights))
+    return Cloud(tree.tiles, leaf_weights, lower, upper, box_weights, first_leaf)
+
+
+def _as_tiles(per_node: np.ndarray) -> np.ndarray:
+    """Turn (n_nodes, ...) into (n_nodes / 32, ..., 32)."""
+    width, inner = min(len(per_node), FANOUT), per_node.shape[1:]
+    tiles = aligned_zeros((len(per_node) // width, *inner, FANOUT), np.float64)
+    tiles[..., :width] = per_node.reshape(-1, width, *inner).swapaxes(1, -1)
+    return tiles
+
+
+def make_bump(name: str, bandwidth: float, space: Space, on_sphere: bool) -> Bump:
+    """Describe one of scikit-learn's kernels in the terms of a space."""
+    shape, power, factor = BUMPS[name]
+    if shape == bumps.FLAT:
+        return Bump(shape, _edge(bandwidth, space), False, False, False, space.metric)
+    with np.errstate(over="ignore", under="ignore"):
+        unit = np.float64(1.0 if on_sphere else space.report(1.0))
+        scale = min(max(factor * (unit / bandwidth) ** power, FLOAT.tiny), FLOAT.max)
+    plain = space.metric.kind == EUCLIDEAN and not on_sphere and (space.metric.scales == 1).all()
+    return Bump(shape, float(scale), power == 2, bool(plain), on_sphere, space.metric)
+
+
+def _edge(bandwidth: float, space: Space) -> float:
+    """Return the least result of the space's metric that is reported as `bandwidth` or more."""
+    with np.errstate(over="ignore", under="ignore"):
+        guess = max(float(space.measure(np.float64(bandwidth))), FLOAT.tiny)
+        nearby = guess * (1 + np.arange(-64, 65) * (FLOAT.eps / 2))
+        return float(min(nearby[space.report(nearby) >= bandwidth], default=guess))
+
+
+def log_volume(name: str, bandwidth: float, d: int) -> float:
+    """Return the log of a bump's integral over d Euclidean dimensions."""
+    if name == "gaussian":
+        return d * (math.log(bandwidth) + math.log(2 * math.pi) / 2)
+    log_ball = d * (math.log(bandwidth) + math.log(math.pi) / 2) - math.lgamma(d / 2 + 1)
+    if name == "exponential":
+        return log_ball + math.lgamma(d + 1)
+    if name == "cosine":
+        # The mean over the ball, term by term in the series of sin(pi/2 (1 - r)). No terms cancel
+        # badly, as they would in the closed form.
+        terms = [math.pi / 2 / (d + 1)]
+        for k in range(2, 30, 2):
+            terms.append(-terms[-1] * (math.pi / 2) ** 2 / ((d + k) * (d + k + 1)))
+        return log_ball + math.log(math.fsum(terms))
+    return log_ball + math.log(
+        {"tophat": 1, "epanechnikov": 2 / (d + 2), "linear": 1 / (d + 1)}[name]
+    )
+
+
+def sum_bumps(
+    cloud: Cloud, bump: Bump, tolerance: Tolerance, space: Space, queries: np.ndarray
+) -> np.ndarray:
+    """Return the log of the weighted mean height at each of the user's rows."""
+    out = np.empty(len(queries))
+
+    def sum_block(start: int, stop: int) -> None:
+        block = np.ascontiguousarray(space.embed(queries[start:stop]), np.float64)
+        descent = summation.new_descent(cloud, len(block))
+        tallies = np.empty(len(block), summation.TALLY)
+        summation.log_sums(cloud, bump, tolerance, block, descent, tallies, out[start:stop])
+
+    n_leaves, n_features, width = cloud.tiles.shape
+    work = n_leaves * width * (n_features + 16) * (1 if bump.plain else 4)
+    fair_share = max(-(-len(queries) // (4 * thread_count())), LEAST_WORK // work)
+    run_blocks(sum_block, len(queries), max(1, min(fair_share, MOST_WORK // work, MOST_QUERIES)))
+    return out
