@@ -1,0 +1,72 @@
+"""Where the points of a map begin: in a speck, so that no first force is strong."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import aslinearoperator
+
+from fastml._support.threads import one_blas_thread
+
+START_SPREAD = 1e-4
+# Beyond this many features, multiplying by the data a few times beats forming their covariance.
+WIDEST_COVARIANCE = 512
+SPARE_DIRECTIONS, POWER_ITERATIONS = 10, 7
+
+
+def random_start(shape: tuple[int, int], random_state: np.random.RandomState) -> np.ndarray:
+    return START_SPREAD * random_state.standard_normal(shape).astype(np.float32)
+
+
+def pca_start(X: Any, n_components: int, random_state: np.random.RandomState) -> np.ndarray:
+    """Return the rows' leading principal components, scaled to a speck."""
+    with one_blas_thread():  # the descent amplifies the last bit of its start
+        scores = _principal_components(_centred(X), n_components, random_state)
+    spreads = scores.std(axis=0)
+    if spreads[0] == 0:
+        warnings.warn(
+            "Input data is (near) constant, so it has no principal components. "
+            "Falling back to random initialization.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return random_start(scores.shape, random_state)
+    start = (scores * (START_SPREAD / spreads[0])).astype(np.float32)
+    # The map could never spread along an axis on which all points agree.
+    flat = spreads < 1e-7 * spreads[0]
+    start[:, flat] = 1e-7 * random_start((len(start), flat.sum()), random_state)
+    return start
+
+
+def _centred(X: Any) -> Any:
+    """Return X less its mean, in float64 and in a unit whose squares cannot overflow."""
+    if sparse.issparse(X) and X.shape[1] > WIDEST_COVARIANCE:
+        X = X.astype(np.float64)
+        X.data /= abs(X.data).max(initial=0) or 1
+        ones, mean = np.ones((X.shape[0], 1)), np.reshape(np.asarray(X.mean(axis=0)), (1, -1))
+        return aslinearoperator(X) - aslinearoperator(ones) @ aslinearoperator(mean)
+    X = X.astype(np.float64).toarray() if sparse.issparse(X) else X.astype(np.float64)
+    X -= X[0].copy()  # exact for a constant column, where a mean is not
+    X /= max(X.max(), -X.min()) or 1
+    X -= X.mean(axis=0)
+    return X
+
+
+def _principal_components(X: Any, count: int, random_state: np.random.RandomState) -> np.ndarray:
+    n_features = X.shape[1]
+    if n_features <= WIDEST_COVARIANCE:
+        directions = _leading_eigenvectors(X.T @ X, count)
+    else:
+        # Subspace iteration (Halko, Martinsson and Tropp, Finding Structure with Randomness, 2011).
+        basis = random_state.standard_normal((n_features, count + SPARE_DIRECTIONS))
+        for _ in range(POWER_ITERATIONS):
+            basis = linalg.qr(X.T @ (X @ basis), mode="economic")[0]
+        projected = X @ basis
+        directions = basis @ _leading_eigenvectors(projected.T @ projected, count)
+    largest_loadings = directions[abs(directions).argmax(axis=0), np.arange(count)]
+    return X @ (directions * np.sign(largest_loadings))
+
+
+def _leading_eigenvectors(matrix: np.ndarray, count: int) -> np.ndarray:
+    return linalg.eigh(matrix, driver="evd")[1][:, ::-1][:, :count]
