@@ -20,7 +20,7 @@ from fastml._support.threads import run_blocks
 Transform = Callable[[Any], Any]
 
 
-def _unchanged(values: Any) -> Any:
+def unchanged(values: Any) -> Any:
     return values
 
 
@@ -35,8 +35,8 @@ def as_floats(X: Any) -> Any:
 class Space:
     metric: Metric
     embed: Transform = as_floats  # the user's rows -> those that the kernels measure
-    report: Transform = _unchanged  # a kernel's result -> the distance
-    measure: Transform = _unchanged  # a distance -> the kernel's result, to rounding
+    report: Transform = unchanged  # a kernel's result -> the distance
+    measure: Transform = unchanged  # a distance -> the kernel's result, to rounding
 
 
 def _metric(kind: int, n_features: int, p: float = 2.0) -> Metric:
@@ -234,6 +234,9 @@ SPACES: dict[str, Callable[..., Space]] = {
     "jaccard": _jaccard,
     "nan_euclidean": _nan_euclidean,
 }
+
+
+SPARSE_METRICS = ("cityblock", "cosine", "euclidean", "l1", "l2", "manhattan")
 
 
 def uncovered_metric(metric: Any, params: Mapping[str, Any] | None) -> str | None:

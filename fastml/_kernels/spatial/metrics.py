@@ -16,6 +16,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log
+from fastml._kernels.primitives.lane_pairs import lane_count
 from fastml._kernels.primitives.simd import Vector
 
 TILE_ROWS = 32
@@ -61,11 +62,11 @@ def gap_distances(
     kind, scales = metric.kind, metric.scales
     if kind <= SQUARES:
         for j in range(len(query)):
-            gap = _gaps(lower, upper, j, query[j]) * scales[j]
+            gap = _gaps(lower, upper, j, query[j], total) * scales[j]
             total += gap * gap
         return simd.sqrt(total) if kind == EUCLIDEAN else total
     for j in range(len(query)):
-        gap = abs(_gaps(lower, upper, j, query[j]))
+        gap = abs(_gaps(lower, upper, j, query[j], total))
         if kind == MANHATTAN:
             total += gap * scales[j]
         elif kind == CHEBYSHEV:
@@ -78,11 +79,14 @@ def gap_distances(
 
 
 @helper
-def _gaps(lower: np.ndarray, upper: np.ndarray | None, j: int, value: float) -> Vector:
-    if upper is None:
-        return simd.load(lower, (j, 0), TILE_ROWS) - value
-    closest = simd.minimum(simd.load(upper, (j, 0), BOX_GROUP), value)
-    return simd.maximum(simd.load(lower, (j, 0), BOX_GROUP), closest) - value
+def _gaps(
+    lower: np.ndarray, upper: np.ndarray | None, j: int, value: float, like: Vector
+) -> Vector:
+    closest = simd.load(lower, (j, 0), lane_count(like))
+    if upper is not None:
+        top = simd.load(upper, (j, 0), lane_count(like))
+        closest = simd.maximum(closest, simd.minimum(top, value))
+    return closest - value
 
 
 @helper

@@ -1,0 +1,139 @@
+"""The neighbours found so far for a block of queries. Every search offers its rows to these lists.
+
+Rows rank by distance, then by row number, so the order of the offers does not matter. Each query
+has a *limit*, the last (distance, row) that can still get in, by which searches prune.
+
+A short list is kept sorted: inserting shifts whole vectors and has no branch to mispredict. A
+long list takes rows in any order until it is twice as long as asked, and is then cut by
+quickselect, which costs O(1) a row. A radius search, marked by k = 0, never cuts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.lane_pairs import shift_in
+from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.sort_pairs import precedes, select_pairs, sort_pairs
+from fastml._kernels.spatial.metrics import TILE_ROWS
+
+NO_ROW = 2**62
+LANES = REGISTER_BYTES // 8
+LONGEST_SORTED = 6 * LANES
+
+
+class Found(NamedTuple):
+    k: int
+    distances: np.ndarray  # (m, capacity)
+    rows: np.ndarray  # (m, capacity)
+    counts: np.ndarray  # (m,) a radius search counts on when its list is full
+    limits: np.ndarray  # (m,)
+    limit_rows: np.ndarray  # (m,)
+
+
+def empty_lists(k: int, limits: np.ndarray, capacity: int = 0) -> Found:
+    """Make lists for the k nearest rows, or, with k = 0 and a capacity, for all within `limits`."""
+    n_queries, is_sorted = len(limits), 0 < k <= LONGEST_SORTED
+    if is_sorted:
+        shape = (n_queries, -(-k // LANES) * LANES)
+        distances, rows = aligned_zeros(shape, np.float64), aligned_zeros(shape, np.int64)
+        distances[:], rows[:] = np.inf, NO_ROW
+    else:
+        shape = (n_queries, 2 * k or capacity)
+        distances, rows = np.empty(shape), np.empty(shape, np.int64)
+    counts = np.full(n_queries, k if is_sorted else 0, np.int64)
+    return Found(k, distances, rows, counts, limits.copy(), np.full(n_queries, NO_ROW, np.int64))
+
+
+@helper
+def admits(found: Found, q: int, distance: float, row: int) -> bool:
+    """Tell whether a row at that distance would get into the list of query q."""
+    return precedes(distance, row, found.limits[q], found.limit_rows[q])
+
+
+@helper
+def offer(found: Found, q: int, distance: float, row: int) -> None:
+    """Put a row into the list of query q, if it belongs there."""
+    k, distances, rows = found.k, found.distances[q], found.rows[q]
+    if 0 < k <= LONGEST_SORTED:
+        _insert(distances, rows, distance, row)
+    else:
+        count = found.counts[q]
+        if count < len(rows):
+            distances[count], rows[count] = distance, row
+        found.counts[q] += admits(found, q, distance, row)
+        if k == 0 or found.counts[q] < len(rows):
+            return
+        select_pairs(distances, rows, k - 1)
+        found.counts[q] = k
+    found.limits[q], found.limit_rows[q] = distances[k - 1], rows[k - 1]
+
+
+@helper
+def _insert(distances: np.ndarray, rows: np.ndarray, distance: float, row: int) -> None:
+    """Insert into a sorted list, whose last entry drops out."""
+    # Each place takes the later of the new pair and its left neighbour, if it must move at all.
+    pushed_distances, pushed_rows = simd.splat(distance), simd.splat(row)
+    for i in range(0, len(rows), LANES):
+        old_distances, old_rows = simd.load(distances, i), simd.load(rows, i)
+        moves = precedes(distance, row, old_distances, old_rows)
+        later_distances = simd.where(moves, old_distances, distance)
+        later_rows = simd.where(moves, old_rows, row)
+        new_distances = shift_in(pushed_distances, later_distances)
+        simd.store(distances, i, simd.where(moves, new_distances, old_distances))
+        simd.store(rows, i, simd.where(moves, shift_in(pushed_rows, later_rows), old_rows))
+        pushed_distances, pushed_rows = later_distances, later_rows
+
+
+@helper
+def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> None:
+    """Offer the first `rows`, up to a tile of them, at the distances in a vector's lanes."""
+    lanes = simd.bits(distances <= found.limits[q]) & ((1 << min(len(rows), TILE_ROWS)) - 1)
+    while lanes:
+        lane = simd.lowest_one(lanes)
+        offer(found, q, distances[lane], rows[np.uint64(lane)])
+        lanes = simd.drop_lowest_one(lanes)
+
+
+@kernel
+def offer_rows(found: Found, rows: np.ndarray, counts: np.ndarray, distances: np.ndarray) -> None:
+    """Offer each query its group's rows, in the layout that `measure_rows` reads and writes."""
+    group_size = len(distances) // len(rows)
+    for q in range(len(distances)):
+        listed = rows[q // group_size, : counts[q // group_size]]
+        for first in range(0, len(listed), TILE_ROWS):
+            tile = simd.load_first(distances, (q, first), len(listed) - first, TILE_ROWS)
+            offer_tile(found, q, tile, listed[first:])
+
+
+@kernel
+def sort_lists(found: Found, by_row: bool, stack: np.ndarray) -> None:
+    """Cut long lists to k entries and sort them by distance, or else by row. `stack` is scratch."""
+    for q in range(len(found.counts)):
+        count = found.counts[q]
+        distances, rows = found.distances[q, :count], found.rows[q, :count]
+        if 0 < found.k < count:
+            select_pairs(distances, rows, found.k - 1)
+            distances, rows = distances[: found.k], rows[: found.k]
+        if by_row:
+            sort_pairs(rows, distances, stack)
+        else:
+            sort_pairs(distances, rows, stack)
+
+
+@kernel
+def deliver(found: Found, places: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> None:
+    """Copy the sorted list of query q to `distances[places[q]]` and `rows[places[q]]`.
+
+    If these hold only k - 1 entries, the queries are the training rows: each leaves itself out.
+    """
+    leave_self_out = rows.shape[1] < found.k
+    for q in range(len(places)):
+        place, skipped = np.uint64(places[q]), False
+        for i in range(rows.shape[1]):
+            skipped |= leave_self_out & (found.rows[q, i] == places[q])
+            entry = np.uint64(i + skipped)
+            distances[place, i], rows[place, i] = found.distances[q, entry], found.rows[q, entry]

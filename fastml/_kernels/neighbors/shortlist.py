@@ -1,0 +1,120 @@
+"""Shortlisting Euclidean neighbours by the distances between integer codes (see `codes`).
+
+Layout. `tiles[t, j, l]` holds the features 2j and 2j + 1 of row `t * width + l` in one int32.
+
+A row's *score* is |x|^2 - 2 x.q, its squared distance less the query's |q|^2. A query lists the
+rows that score no more than its *cutoff*. Whenever the list has doubled, the cutoff drops to the
+k-th best distance plus twice the codes' error, so about k log2(n / k) rows are ever listed and
+little more than k remain, to be measured exactly.
+
+Cost. A pair takes d / 2 lanes of one multiply-add: d / 32 cycles with AVX-512.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.lane_pairs import pair_products
+from fastml._kernels.primitives.machine import REGISTER_BYTES
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.spatial.tiles import QUERY_GROUP, TILE_REGISTERS
+
+TILE_WIDTH = TILE_REGISTERS * REGISTER_BYTES // 4
+ANY_SCORE = 2**30  # no row scores more, and padding does
+GIVEN_UP = -(2**30)  # the cutoff of a query whose list overflowed: no row scores less
+
+
+class Shortlists(NamedTuple):
+    k: int  # zero leaves the cutoffs as they are
+    error: float  # the most by which rounding changes the distance between two codes
+    norms: np.ndarray  # (m,) each query's |q|^2
+    cutoffs: np.ndarray  # (m,) int32
+    counts: np.ndarray  # (m,)
+    prune_at: np.ndarray  # (m,) the count at which the cutoff is next lowered
+    scores: np.ndarray  # (m, capacity) int32
+    rows: np.ndarray  # (m, capacity)
+
+
+@kernel
+def shortlist(tiles: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists) -> None:
+    """Fill the lists. `queries` holds -2q for a multiple of four queries; `norms` is (tiles, width)."""
+    for t in range(len(tiles)):
+        for q in range(0, len(queries), QUERY_GROUP):
+            s0, s1, s2, s3 = _scores(tiles[t], queries, q, simd.load(norms, (t, 0), TILE_WIDTH))
+            c0, c1, c2, c3 = lists.cutoffs[q : q + QUERY_GROUP]
+            if simd.bits((s0 <= c0) | (s1 <= c1) | (s2 <= c2) | (s3 <= c3)):
+                _append(lists, q, s0, t * TILE_WIDTH)
+                _append(lists, q + 1, s1, t * TILE_WIDTH)
+                _append(lists, q + 2, s2, t * TILE_WIDTH)
+                _append(lists, q + 3, s3, t * TILE_WIDTH)
+                for member in range(q, q + QUERY_GROUP):
+                    if lists.counts[member] >= lists.prune_at[member]:
+                        _prune(lists, member)
+    for q in range(len(queries)):
+        _prune(lists, q)
+
+
+@helper
+def _scores(
+    tile: np.ndarray, queries: np.ndarray, first: int, norms: Vector
+) -> tuple[Vector, Vector, Vector, Vector]:
+    q0, q1, q2, q3 = queries[first], queries[first + 1], queries[first + 2], queries[first + 3]
+    s0 = s1 = s2 = s3 = norms
+    for j in range(len(tile)):
+        pairs = simd.load(tile, (j, 0), TILE_WIDTH)
+        s0 += pair_products(pairs, q0[j])
+        s1 += pair_products(pairs, q1[j])
+        s2 += pair_products(pairs, q2[j])
+        s3 += pair_products(pairs, q3[j])
+    return s0, s1, s2, s3
+
+
+@helper
+def _append(lists: Shortlists, q: int, scores: Vector, first_row: int) -> None:
+    lanes = simd.bits(scores <= lists.cutoffs[q])
+    while lanes:
+        lane, count = simd.lowest_one(lanes), np.uint64(lists.counts[q])
+        lists.scores[q, count], lists.rows[q, count] = scores[lane], first_row + lane
+        lists.counts[q] += 1
+        lanes = simd.drop_lowest_one(lanes)
+
+
+@subroutine
+def _prune(lists: Shortlists, q: int) -> None:
+    """Lower the cutoff and drop the rows above it. Give up if the list stays over half full."""
+    count = lists.counts[q]
+    scores, rows = lists.scores[q, :count], lists.rows[q, :count]
+    if 0 < lists.k <= count:
+        kth = _kth_bound(scores, lists.k, -lists.norms[q], lists.cutoffs[q])
+        reach = math.sqrt(kth + lists.norms[q]) + 2 * lists.error
+        cutoff = min(int(reach * reach) - lists.norms[q], lists.cutoffs[q])
+        lists.cutoffs[q], count = cutoff, 0
+        for i in range(len(scores)):
+            score = scores[i]
+            scores[np.uint64(count)], rows[np.uint64(count)] = score, rows[i]
+            count += int(score <= cutoff)
+    if 2 * (count + TILE_WIDTH) > lists.rows.shape[1]:
+        lists.cutoffs[q], count = GIVEN_UP, 0
+    lists.counts[q], lists.prune_at[q] = count, 2 * count + 8
+
+
+@helper
+def _kth_bound(scores: np.ndarray, k: int, lowest: int, highest: int) -> int:
+    """Bisect for a value that at least k scores, and not many more, do not exceed."""
+    low, high = np.int64(lowest), np.int64(highest)
+    while low < high:
+        middle, count = (low + high) >> 1, 0
+        for i in range(0, len(scores), TILE_WIDTH):
+            part = simd.load_first(scores, i, len(scores) - i, TILE_WIDTH)
+            is_listed = simd.arange(scores, TILE_WIDTH) < len(scores) - i
+            count += simd.count_ones(simd.bits((part <= middle) & is_listed))
+        if count < k:
+            low = middle + 1
+        else:
+            high = middle
+            if count <= k + k // 16:
+                break
+    return int(high)

@@ -1,0 +1,130 @@
+"""Neighbours among sparse rows, by Euclidean, Manhattan or cosine distance.
+
+A distance is the two rows' own sizes less their *overlap*, to which only shared features add. The
+training matrix is also kept by columns, so a query finds all its overlaps in time proportional to
+the entries of its columns. The subtraction can cancel, so it serves as a lower bound only. Rows
+that pass are measured by merging the two, which gives the dense kernels' result to the bit.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.neighbors.found import LANES, Found, admits, offer
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, MANHATTAN
+
+NO_COLUMN = 2**62
+
+
+class Compressed(NamedTuple):
+    """A CSR or CSC matrix with sorted indices."""
+
+    starts: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+
+class InvertedRows(NamedTuple):
+    kind: int
+    slack: float  # bounds the relative rounding error of any sum over one row
+    by_row: Compressed
+    by_column: Compressed
+    sizes: np.ndarray  # (n,) each row's sum of squares or, for Manhattan, of magnitudes
+
+
+@kernel
+def search_sparse(
+    index: InvertedRows, queries: Compressed, found: Found, overlaps: np.ndarray
+) -> None:
+    """Offer each query all rows that can matter. `overlaps` is scratch, (n,)."""
+    for q in range(len(queries.starts) - 1):
+        columns, values = _entries(queries, q)
+        size = _find_overlaps(index, columns, values, overlaps)
+        for first in range(0, len(overlaps), LANES):
+            bounds = _lower_bounds(index, overlaps, first, size)
+            lanes = simd.bits(bounds <= found.limits[q])
+            while lanes:
+                lane = simd.lowest_one(lanes)
+                row = first + lane
+                if row < len(overlaps) and admits(found, q, bounds[lane], row):
+                    other_columns, others = _entries(index.by_row, row)
+                    offer(found, q, _merge(index.kind, columns, values, other_columns, others), row)
+                lanes = simd.drop_lowest_one(lanes)
+
+
+@kernel
+def measure_sparse(kind: int, rows: Compressed, queries: Compressed, out: np.ndarray) -> None:
+    """Write all distances to `out`, (queries, rows)."""
+    for q in range(len(out)):
+        columns, values = _entries(queries, q)
+        for row in range(out.shape[1]):
+            other_columns, others = _entries(rows, row)
+            out[q, row] = _merge(kind, columns, values, other_columns, others)
+
+
+@helper
+def _entries(matrix: Compressed, i: int) -> tuple[np.ndarray, np.ndarray]:
+    start, stop = matrix.starts[i], matrix.starts[i + 1]
+    return matrix.indices[start:stop], matrix.values[start:stop]
+
+
+@helper
+def _find_overlaps(
+    index: InvertedRows, columns: np.ndarray, values: np.ndarray, overlaps: np.ndarray
+) -> float:
+    """Write a query's overlap with every row, and return its size."""
+    overlaps[:] = 0.0
+    size = 0.0
+    for j in range(len(columns)):
+        value = values[j]
+        rows, others = _entries(index.by_column, np.int64(columns[j]))
+        if index.kind == MANHATTAN:
+            size += abs(value)
+            for i in range(len(rows)):  # the smaller magnitude, if the signs agree
+                aligned = others[i] * math.copysign(1.0, value)
+                overlaps[rows[i]] += max(0.0, min(aligned, abs(value)))
+        else:
+            size += value * value
+            for i in range(len(rows)):
+                overlaps[rows[i]] += others[i] * value
+    return size
+
+
+@helper
+def _lower_bounds(index: InvertedRows, overlaps: np.ndarray, first: int, size: float) -> Vector:
+    overlap = simd.load_first(overlaps, first, len(overlaps) - first)
+    if index.kind == COSINE:  # up to one half, this is the distance itself
+        return simd.where(overlap > 0.5, 1.0 - overlap - index.slack, 1.0 - overlap)
+    sizes = simd.load_first(index.sizes, first, len(overlaps) - first) + size
+    total = simd.maximum(sizes * (1.0 - index.slack) - overlap * 2.0, 0.0)
+    total = simd.where(sizes < np.inf, total, 0.0)
+    return simd.sqrt(total) if index.kind == EUCLIDEAN else total
+
+
+@subroutine
+def _merge(
+    kind: int,
+    columns: np.ndarray,
+    values: np.ndarray,
+    other_columns: np.ndarray,
+    others: np.ndarray,
+) -> float:
+    """Return the exact distance between two rows."""
+    apart = shared = 0.0
+    i = j = 0
+    while i < len(columns) or j < len(other_columns):
+        column = np.int64(columns[i]) if i < len(columns) else NO_COLUMN
+        other_column = np.int64(other_columns[j]) if j < len(other_columns) else NO_COLUMN
+        value = values[i] if column <= other_column else 0.0
+        other = others[j] if other_column <= column else 0.0
+        apart += abs(other - value) if kind == MANHATTAN else (other - value) * (other - value)
+        shared += other * value
+        i += int(column <= other_column)
+        j += int(other_column <= column)
+    if kind == COSINE:
+        return apart * 0.5 if shared > 0.5 else 1.0 - shared
+    return math.sqrt(apart) if kind == EUCLIDEAN else apart

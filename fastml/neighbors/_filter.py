@@ -1,0 +1,130 @@
+"""Euclidean search in many dimensions: shortlist by integer codes, then measure exactly.
+
+The answer never rests on the codes being accurate. Once a query's shortlist is measured, its k-th
+distance shows which cutoff was needed, by the bound in `_kernels.neighbors.codes`. If the cutoff
+in use was lower, or the list overflowed, the query goes to a searcher that uses no codes.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastml._kernels.neighbors.codes import CODE_RADIUS, encode
+from fastml._kernels.neighbors.found import Found, empty_lists, offer_rows
+from fastml._kernels.neighbors.shortlist import (
+    ANY_SCORE,
+    GIVEN_UP,
+    TILE_WIDTH,
+    Shortlists,
+    shortlist,
+)
+from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, SQUARES, Metric
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles
+from fastml._support.threads import run_blocks
+from fastml.neighbors._searchers import Searcher
+
+# For each metric that can be filtered: the most Euclidean distance that its result allows.
+TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
+    EUCLIDEAN: lambda distance: distance,
+    SQUARES: np.sqrt,
+    COSINE: lambda distance: np.sqrt(2 * distance),
+}
+SAMPLE_SIZE = 256
+ENCODING_BLOCK = 2**18  # values
+
+
+def filter_cycles(n_rows: int, n_features: int, k: int) -> float:
+    return n_rows * (n_features / 32 + 0.2) + (k + 4) * (2 * n_features + 600)
+
+
+class FilteredSearch(Searcher):
+    def __init__(
+        self, points: np.ndarray, metric: Metric, exact: Callable[[int], Searcher]
+    ) -> None:
+        """`exact(k)` gives the searcher for the queries that the codes cannot settle."""
+        self._points, self._metric, self._exact = points, metric, exact
+        n_rows, n_features = points.shape
+        self._origin, self._zoom = _frame(points[:: max(1, n_rows // SAMPLE_SIZE)], metric.scales)
+        self._error = math.sqrt(n_features) + 1  # the one covers all floating-point rounding
+        self._tiles = empty_tiles(n_rows, (n_features + 1) // 2, np.int32)
+        self._norms = np.full((len(self._tiles), TILE_WIDTH), ANY_SCORE + 1, np.int32)
+        block = max(1, ENCODING_BLOCK // TILE_WIDTH // n_features)
+        run_blocks(self._fill_tiles, len(self._tiles), block)
+
+    def cycles(self, k: int) -> float:
+        return filter_cycles(len(self._points), self._points.shape[1], k)
+
+    def search(self, queries: np.ndarray, found: Found) -> None:
+        queries = queries.astype(np.float64, copy=False)
+        n_queries, k = len(queries), found.k
+        lists = self._shortlist(queries, found)
+        rows, counts = lists.rows[:n_queries], lists.counts[:n_queries]
+        distances = np.full((n_queries, max(k, counts.max())), np.inf)
+        tile = scratch_tile(queries.shape[1])
+        measure_rows(self._points, rows, counts, queries, self._metric, tile, distances)
+
+        limits = np.partition(distances, k - 1)[:, k - 1] if k else found.limits
+        needed = self._cutoffs(limits, lists.norms[:n_queries])
+        unsettled = np.flatnonzero(lists.cutoffs[:n_queries] < needed)
+        counts[unsettled] = 0
+        offer_rows(found, rows, counts, distances)
+        if len(unsettled):
+            again = empty_lists(k, found.limits[unsettled], found.rows.shape[1])
+            self._exact(k).search(queries[unsettled], again)
+            for whole, part in zip(found[1:], again[1:], strict=True):
+                whole[unsettled] = part
+
+    def _shortlist(self, queries: np.ndarray, found: Found) -> Shortlists:
+        codes, norms = self._encode(queries, multiple=QUERY_GROUP)
+        codes *= -2
+        cutoffs = np.full(len(codes), GIVEN_UP, np.int32)
+        cutoffs[: len(queries)] = self._cutoffs(found.limits, norms[: len(queries)])
+        # Longer lists would cost more than a scan. Memory that is never written costs nothing.
+        shape = (len(codes), len(self._points) // 8 + 4 * (found.k + TILE_WIDTH))
+        lists = Shortlists(
+            found.k,
+            self._error,
+            norms,
+            cutoffs,
+            counts=np.zeros(len(codes), np.int64),
+            prune_at=np.zeros(len(codes), np.int64),
+            scores=np.empty(shape, np.int32),
+            rows=np.empty(shape, np.int64),
+        )
+        shortlist(self._tiles, self._norms, codes.view(np.int32), lists)
+        return lists
+
+    def _cutoffs(self, limits: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        """Return the highest score that a row within each limit can have."""
+        with np.errstate(over="ignore"):
+            reach = TO_EUCLIDEAN[self._metric.kind](limits) * self._zoom + self._error
+            return np.minimum(np.floor(reach**2) - norms, ANY_SCORE)
+
+    def _encode(self, rows: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return codes and their squared lengths, padded with zeros to a multiple of rows."""
+        n_padded = -(-len(rows) // multiple) * multiple
+        codes = np.zeros((n_padded, 2 * self._tiles.shape[1]), np.int16)
+        norms = np.zeros(n_padded, np.int64)
+        encode(rows, self._origin, self._metric.scales * self._zoom, codes, norms)
+        return codes, norms
+
+    def _fill_tiles(self, first: int, stop: int) -> None:
+        rows = self._points[first * TILE_WIDTH : stop * TILE_WIDTH]
+        codes, norms = self._encode(rows, multiple=TILE_WIDTH)
+        pairs = codes.view(np.int32).reshape(stop - first, TILE_WIDTH, -1)
+        self._tiles[first:stop] = pairs.transpose(0, 2, 1)
+        self._norms[first:stop].reshape(-1)[: len(rows)] = norms[: len(rows)]
+
+
+def _frame(sample: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, float]:
+    """Choose the centre and the magnification of the codes' ball. They affect only the speed."""
+    origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    with np.errstate(all="ignore"):
+        lengths = np.linalg.norm((sample - origin) * scales, axis=1)
+    lengths = lengths[(lengths > 1e-100) & (lengths < 1e100)]
+    if not len(lengths):
+        return origin, 1.0
+    # Leave room beyond the sample, but do not let one outlier cost all rows their precision.
+    return origin, CODE_RADIUS / min(2 * lengths.max(), 32 * np.median(lengths))

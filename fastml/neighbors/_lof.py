@@ -1,0 +1,137 @@
+"""LocalOutlierFactor (Breunig, Kriegel, Ng and Sander, LOF: Identifying Density-Based Local
+Outliers, 2000)."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import sklearn.neighbors
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from fastml._support.estimator import KernelEstimator, computes, fits, lazy
+from fastml._support.sklearn_compat.neighbors import training_rows
+from fastml._support.threads import run_blocks
+from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel
+
+# scikit-learn adds this to a mean distance, so that duplicates have a finite density.
+PADDING = 1e-10
+# Where neighbours are typically nearer than this, the padding shrinks in proportion.
+SMALLEST_ORDINARY_DISTANCE = 1e-4
+BLOCK_ENTRIES = 2**16
+
+
+def _only_if_novelty(is_novelty: bool, method: str) -> Callable[..., Any]:
+    def check(model: Any) -> bool:
+        if bool(model.novelty) != is_novelty:
+            raise AttributeError(
+                f"{method} is not available when novelty={model.novelty}. With novelty=False, "
+                "fit_predict and negative_outlier_factor_ judge the training rows. With "
+                "novelty=True, predict, decision_function and score_samples judge new rows."
+            )
+        return True
+
+    return available_if(check)
+
+
+class LocalOutlierFactor(NeighborsModel, KernelEstimator, sklearn.neighbors.LocalOutlierFactor):
+    """Finds the rows around which the data is much sparser than around their neighbours.
+
+    Parameters and attributes are those of `sklearn.neighbors.LocalOutlierFactor`; the search is
+    that of `NearestNeighbors`. The warning about duplicates is given with `novelty=True` too, and
+    data in tiny units gets the scores that it would get in ordinary ones.
+
+    Examples
+    --------
+    >>> from fastml.neighbors import LocalOutlierFactor
+    >>> LocalOutlierFactor(n_neighbors=2).fit_predict([[0.0], [0.4], [50.0], [1.0]])
+    array([ 1,  1, -1,  1])
+    """
+
+    _known_parameters = f"{COMMON_PARAMETERS} contamination novelty"
+
+    @fits
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Measure the density around each training row, and score it against its neighbours'."""
+        self._fit_rows(X)
+        n_rows = self.n_samples_fit_
+        if self.n_neighbors is None:
+            raise ValueError(
+                "LocalOutlierFactor needs a number of neighbors, not n_neighbors=None."
+            )
+        if self.n_neighbors > n_rows:
+            warnings.warn(
+                f"n_neighbors ({self.n_neighbors}) is greater than the total number of samples "
+                f"({n_rows}). n_neighbors will be set to (n_samples - 1) for estimation.",
+                stacklevel=2,
+            )
+        self.n_neighbors_ = max(1, min(int(self.n_neighbors), n_rows - 1))
+        distances, rows = self._nearest(None, self.n_neighbors_)
+        self._k_distances = distances[:, -1].copy()
+        self._densities = self._densities_at(distances, rows)
+        scores = self._scores(self._densities, rows, training_rows(self).dtype)
+        self.negative_outlier_factor_ = scores
+        is_automatic = self.contamination == "auto"
+        self.offset_ = -1.5 if is_automatic else np.percentile(scores, 100.0 * self.contamination)
+        if scores.min() < -1e7:
+            warnings.warn(
+                "Duplicate values are leading to incorrect results. "
+                "Increase the number of neighbors for more accurate results.",
+                stacklevel=2,
+            )
+        return self
+
+    @_only_if_novelty(False, "fit_predict")
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and label each training row: 1 for an inlier, -1 for an outlier."""
+        self.fit(X)
+        return np.where(self.negative_outlier_factor_ < self.offset_, -1, 1)
+
+    @_only_if_novelty(True, "predict")
+    @computes
+    def predict(self, X: Any = None) -> np.ndarray:
+        """Label new rows, or by default the training rows: 1 for an inlier, -1 for an outlier."""
+        check_is_fitted(self)
+        scores = self.negative_outlier_factor_ if X is None else self.score_samples(X)
+        return np.where(scores < self.offset_, -1, 1)
+
+    @_only_if_novelty(True, "decision_function")
+    @computes
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return `score_samples` less `offset_`, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    @_only_if_novelty(True, "score_samples")
+    @computes
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return minus the local outlier factor of new rows: about -1 for inliers, less otherwise."""
+        check_is_fitted(self)
+        if X is None:
+            raise ValueError("X is None. The training rows' scores are negative_outlier_factor_.")
+        X = self._checked_queries(X)
+        distances, rows = self._nearest(X, self.n_neighbors_)
+        dtype = np.result_type(X.dtype, self.negative_outlier_factor_.dtype)
+        return self._scores(self._densities_at(distances, rows), rows, dtype)
+
+    @lazy
+    def _padding(self) -> float:
+        sample = self._k_distances[:: max(1, len(self._k_distances) // 1000)]
+        typical = np.median(sample[sample > 0]) if (sample > 0).any() else 1.0
+        return PADDING * min(1.0, float(typical) / SMALLEST_ORDINARY_DISTANCE)
+
+    def _densities_at(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """One over the mean reach. No neighbour counts as nearer than its own k-th neighbour."""
+        reach = _row_means(lambda at: np.maximum(distances[at], self._k_distances[rows[at]]), rows)
+        return 1.0 / (reach + self._padding)
+
+    def _scores(self, densities: np.ndarray, rows: np.ndarray, input_dtype: np.dtype) -> np.ndarray:
+        scores = -_row_means(lambda at: self._densities[rows[at]], rows) / densities
+        return scores.astype(np.float32) if input_dtype == np.float32 else scores
+
+
+def _row_means(values_at: Callable[[slice], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Average a value over each query's neighbours, in blocks that stay in the cache."""
+    block = max(1, BLOCK_ENTRIES // rows.shape[1])
+    means = run_blocks(lambda a, b: values_at(slice(a, b)).mean(axis=1), len(rows), block)
+    return np.concatenate(means)

@@ -1,0 +1,153 @@
+"""The ways to search. All fill a block's lists with the same rows, and differ only in speed."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._kernels.neighbors.found import NO_ROW, Found, empty_lists, offer_rows
+from fastml._kernels.neighbors.sparse_search import Compressed, InvertedRows, search_sparse
+from fastml._kernels.neighbors.tree_search import MOST_STEPS_DOWN, WideTree, search_tree
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.spatial.kd_tree import LEAF_SIZE
+from fastml._kernels.spatial.metrics import BOX_GROUP, MANHATTAN, Metric
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
+
+# The distances that a scan holds at a time: they stay in the second-level cache.
+SCAN_PAIRS = 2**16
+
+
+class Searcher:
+    def search(self, queries: Any, found: Found) -> None:
+        """Offer each query's list every row that can get into it."""
+        raise NotImplementedError
+
+    def cycles(self, k: int) -> float:
+        """Estimate the cost of one query. It picks the searcher and the size of its tasks."""
+        raise NotImplementedError
+
+    def order(self, queries: Any) -> np.ndarray:
+        """Return the order in which the queries are best searched."""
+        return np.arange(queries.shape[0], dtype=np.int64)
+
+
+class Scan(Searcher):
+    """Measures every pair. It needs no index, and takes any metric."""
+
+    def __init__(self, points: np.ndarray, metric: Metric) -> None:
+        self._points, self._metric = points, metric
+
+    def search(self, queries: np.ndarray, found: Found) -> None:
+        queries = queries.astype(np.float64, copy=False)
+        n_rows, n_features = self._points.shape
+        step = min(n_rows, LEAF_SIZE * max(1, SCAN_PAIRS // LEAF_SIZE // len(queries)))
+        tile, distances = scratch_tile(n_features), np.empty((len(queries), step))
+        for first in range(0, n_rows, step):
+            rows = np.arange(first, min(first + step, n_rows), dtype=np.int64)[None]
+            counts = np.array([rows.size], np.int64)
+            measure_rows(self._points, rows, counts, queries, self._metric, tile, distances)
+            offer_rows(found, rows, counts, distances)
+
+    def cycles(self, k: int) -> float:
+        return len(self._points) * (self._points.shape[1] / 4 + 2) + 200 * k
+
+
+class TreeSearch(Searcher):
+    """Prunes by the boxes of a kd-tree. It needs more than `FEWEST_ROWS` rows."""
+
+    FEWEST_ROWS = BOX_GROUP * LEAF_SIZE
+    N_PROBES = 16
+
+    def __init__(self, points: np.ndarray, metric: Metric) -> None:
+        self._points, self._metric = points, metric
+        self._cycles: dict[int, float] = {}
+        rows, tiles, lower, upper = build_kd_tree(points, metric.scales)
+        first_leaf = len(lower) // 2
+        lowest_rows = np.full(len(lower), NO_ROW, np.int64)
+        leaf_starts = np.arange(0, len(rows), LEAF_SIZE)
+        lowest_rows[first_leaf : first_leaf + len(tiles)] = np.minimum.reduceat(rows, leaf_starts)
+        merge_upwards(lowest_rows, np.minimum)
+        first_root = 2 ** ((first_leaf.bit_length() - 1) % 3)
+        for unused in slice(first_root), slice(2 * first_root, BOX_GROUP):
+            lowest_rows[unused], lower[unused], upper[unused] = NO_ROW, np.inf, -np.inf
+        self._tree = WideTree(rows, tiles, _in_groups(lower), _in_groups(upper), lowest_rows)
+
+    def search(self, queries: np.ndarray, found: Found) -> None:
+        self._count_opened_nodes(queries, found)
+
+    def cycles(self, k: int) -> float:
+        """How well boxes prune depends on the data, so try some training rows as queries."""
+        if k not in self._cycles:
+            probes = self._points[:: len(self._points) // self.N_PROBES]
+            found = empty_lists(max(k, 1), np.full(len(probes), np.inf))
+            n_opened = self._count_opened_nodes(probes, found) / len(probes)
+            self._cycles[k] = n_opened * (10 * probes.shape[1] + 80) + 200 * k
+        return self._cycles[k]
+
+    def order(self, queries: np.ndarray) -> np.ndarray:
+        """Queries that follow each other then find the same leaves in the cache."""
+        if queries is self._points:
+            return self._tree.rows
+        return tree_order(queries, self._metric.scales, leaf_size=8 * LEAF_SIZE)
+
+    def _count_opened_nodes(self, queries: np.ndarray, found: Found) -> int:
+        waiting = aligned_zeros((MOST_STEPS_DOWN, BOX_GROUP), np.float64)
+        queries = np.ascontiguousarray(queries, np.float64)
+        return search_tree(self._tree, self._metric, queries, found, waiting)
+
+
+def _in_groups(corners: np.ndarray) -> np.ndarray:
+    groups = aligned_zeros((len(corners) // BOX_GROUP, corners.shape[1], BOX_GROUP), np.float64)
+    groups[:] = corners.reshape(len(groups), BOX_GROUP, -1).transpose(0, 2, 1)
+    return groups
+
+
+def compressed(matrix: Any, metric: Metric) -> Compressed:
+    """Unpack a CSR or CSC matrix. A sparse metric's scales are all one power of two."""
+    values = matrix.data if metric.scales[0] == 1 else matrix.data * metric.scales[0]
+    indices = matrix.indices
+    indices = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
+    return Compressed(matrix.indptr.astype(np.int64), indices, values)
+
+
+class SparseSearch(Searcher):
+    """Bounds all distances through the columns that a query shares with each row."""
+
+    def __init__(self, points: Any, metric: Metric) -> None:
+        self._metric = metric
+        by_row, by_column = compressed(points, metric), compressed(points.tocsc(), metric)
+        with np.errstate(over="ignore"):
+            terms = abs(by_row.values) if metric.kind == MANHATTAN else by_row.values**2
+        sizes = sparse.csr_array((terms, points.indices, points.indptr), points.shape).sum(axis=1)
+        slack = (points.shape[1] + 8) * 2.0**-50
+        self._index = InvertedRows(metric.kind, slack, by_row, by_column, sizes)
+        self._cycles = 3.0 * (len(sizes) + (np.diff(by_column.starts) ** 2.0).sum() / len(sizes))
+
+    def search(self, queries: Any, found: Found) -> None:
+        overlaps = np.empty(len(self._index.sizes))
+        search_sparse(self._index, compressed(queries, self._metric), found, overlaps)
+
+    def cycles(self, k: int) -> float:
+        return self._cycles + 2000 * k
+
+
+class Precomputed(Searcher):
+    """Takes each query as its distances to all rows or, if sparse, to some."""
+
+    def __init__(self, n_rows: int) -> None:
+        self._rows = np.arange(n_rows, dtype=np.int64)[None]
+
+    def search(self, queries: Any, found: Found) -> None:
+        if sparse.issparse(queries):
+            counts = np.diff(queries.indptr).astype(np.int64)
+            is_stored = np.arange(counts.max()) < counts[:, None]
+            rows, distances = np.empty(is_stored.shape, np.int64), np.empty(is_stored.shape)
+            rows[is_stored], distances[is_stored] = queries.indices, queries.data
+        else:
+            rows, counts = self._rows, np.array([self._rows.size], np.int64)
+            distances = np.ascontiguousarray(queries, np.float64)
+        offer_rows(found, rows, counts, distances)
+
+    def cycles(self, k: int) -> float:
+        return 100.0 * self._rows.size  # overstated, to keep the copy of a block small
