@@ -1,0 +1,176 @@
+"""Squared Mahalanobis distances from each row to each component.
+
+Idea. With the precision factored as U U', U upper triangular, the distance is |(x - mean) U|^2.
+The mean is subtracted first, so an offset in the data costs no digits, and U's zeros are skipped.
+
+Layout. Rows are transposed into a `tile` (d, width), one row to a lane, which stays in cache while
+all components pass over it. Each kernel writes `table[k, i]` for component k and row i. The table's
+columns are padded to whole tiles, and what lands in the padding means nothing.
+
+Cost, in vector multiply-adds per row and component, times the lanes: d^2 / 2 for full covariances,
+2 d for diagonal ones, and d for spherical ones. A tied one is spherical once a row is whitened.
+"""
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.spatial.tiles import TILE_REGISTERS
+
+
+@kernel
+def full_distances(
+    rows: np.ndarray, means: np.ndarray, factors: np.ndarray, tile: np.ndarray, table: np.ndarray
+) -> None:
+    """Fill the table, for rows (n, d), means (k, d) and upper triangular factors (k, d, d)."""
+    for first in range(0, len(rows), tile.shape[1]):
+        _fill_tile(rows[first:], tile)
+        for k in range(len(means)):
+            simd.store(table, (k, first), _mahalanobis(tile, means[k], factors[k]))
+
+
+@kernel
+def diagonal_distances(
+    rows: np.ndarray, means: np.ndarray, scales: np.ndarray, tile: np.ndarray, table: np.ndarray
+) -> None:
+    """Fill the table, for scales (k, d): one over the standard deviations."""
+    for first in range(0, len(rows), tile.shape[1]):
+        _fill_tile(rows[first:], tile)
+        for k0 in range(0, len(means), 2):  # two components share each load
+            k1 = min(k0 + 1, len(means) - 1)
+            mean0, mean1, scale0, scale1 = means[k0], means[k1], scales[k0], scales[k1]
+            total0 = total1 = _zeros(tile)
+            for j in range(len(tile)):
+                feature = _feature(tile, j)
+                z0, z1 = (feature - mean0[j]) * scale0[j], (feature - mean1[j]) * scale1[j]
+                total0, total1 = simd.fma(z0, z0, total0), simd.fma(z1, z1, total1)
+            simd.store(table, (k0, first), total0)
+            simd.store(table, (k1, first), total1)
+
+
+@kernel
+def spherical_distances(
+    rows: np.ndarray, means: np.ndarray, scales: np.ndarray, tile: np.ndarray, table: np.ndarray
+) -> None:
+    """Fill the table, for scales (k,): one over the standard deviations."""
+    for first in range(0, len(rows), tile.shape[1]):
+        _fill_tile(rows[first:], tile)
+        for k0 in range(0, len(means), 2):
+            k1 = min(k0 + 1, len(means) - 1)
+            total0, total1 = _euclidean_pair(tile, means[k0], means[k1])
+            simd.store(table, (k0, first), total0 * scales[k0] * scales[k0])
+            simd.store(table, (k1, first), total1 * scales[k1] * scales[k1])
+
+
+@kernel
+def tied_distances(
+    rows: np.ndarray,
+    origin: np.ndarray,
+    factor: np.ndarray,
+    whitened_means: np.ndarray,
+    tile: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Fill the table, for one factor (d, d) and `whitened_means = (means - origin) @ factor`."""
+    for first in range(0, len(rows), tile.shape[1]):
+        _fill_tile(rows[first:], tile)
+        _whiten_tile(tile, origin, factor)
+        for k0 in range(0, len(whitened_means), 2):
+            k1 = min(k0 + 1, len(whitened_means) - 1)
+            total0, total1 = _euclidean_pair(tile, whitened_means[k0], whitened_means[k1])
+            simd.store(table, (k0, first), total0)
+            simd.store(table, (k1, first), total1)
+
+
+@kernel
+def all_upper_triangular(factors: np.ndarray) -> bool:
+    """Tell whether the matrices (k, d, d) hold only zeros below their diagonals."""
+    n_strays = 0
+    for k in range(len(factors)):
+        for i in range(factors.shape[1]):
+            for j in range(i):
+                n_strays += factors[k, i, j] != 0
+    return n_strays == 0
+
+
+@helper
+def _mahalanobis(tile: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> Vector:
+    total = _zeros(tile)
+    for column in range(len(tile) % 4):
+        z = _whiten_one(tile, mean, factor, column)
+        total = simd.fma(z, z, total)
+    for column in range(len(tile) % 4, len(tile), 4):
+        z0, z1, z2, z3 = _whiten_four(tile, mean, factor, column)
+        total = simd.fma(z3, z3, simd.fma(z2, z2, simd.fma(z1, z1, simd.fma(z0, z0, total))))
+    return total
+
+
+@helper
+def _whiten_tile(tile: np.ndarray, origin: np.ndarray, factor: np.ndarray) -> None:
+    """Overwrite from the last feature down, as each result needs only the features before it."""
+    for column in range(len(tile) - 4, -1, -4):
+        z0, z1, z2, z3 = _whiten_four(tile, origin, factor, column)
+        simd.store(tile, (column, 0), z0)
+        simd.store(tile, (column + 1, 0), z1)
+        simd.store(tile, (column + 2, 0), z2)
+        simd.store(tile, (column + 3, 0), z3)
+    for column in range(len(tile) % 4 - 1, -1, -1):
+        simd.store(tile, (column, 0), _whiten_one(tile, origin, factor, column))
+
+
+@helper
+def _whiten_one(tile: np.ndarray, mean: np.ndarray, factor: np.ndarray, column: int) -> Vector:
+    """Return one column of (rows - mean) @ factor."""
+    z = _zeros(tile)
+    for j in range(column + 1):
+        z = simd.fma(_feature(tile, j) - mean[j], factor[j, column], z)
+    return z
+
+
+@helper
+def _whiten_four(
+    tile: np.ndarray, mean: np.ndarray, factor: np.ndarray, column: int
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return four columns of (rows - mean) @ factor: each load and subtraction serves them all."""
+    z0 = z1 = z2 = z3 = _zeros(tile)
+    for j in range(column + 1):
+        gap, u = _feature(tile, j) - mean[j], factor[j, column:]
+        z0, z1 = simd.fma(gap, u[0], z0), simd.fma(gap, u[1], z1)
+        z2, z3 = simd.fma(gap, u[2], z2), simd.fma(gap, u[3], z3)
+    # The triangle's tip, where the columns end one by one.
+    gap, u = _feature(tile, column + 1) - mean[column + 1], factor[column + 1, column:]
+    z1, z2, z3 = simd.fma(gap, u[1], z1), simd.fma(gap, u[2], z2), simd.fma(gap, u[3], z3)
+    gap, u = _feature(tile, column + 2) - mean[column + 2], factor[column + 2, column:]
+    z2, z3 = simd.fma(gap, u[2], z2), simd.fma(gap, u[3], z3)
+    gap, u = _feature(tile, column + 3) - mean[column + 3], factor[column + 3, column:]
+    return z0, z1, z2, simd.fma(gap, u[3], z3)
+
+
+@helper
+def _euclidean_pair(
+    tile: np.ndarray, mean0: np.ndarray, mean1: np.ndarray
+) -> tuple[Vector, Vector]:
+    total0 = total1 = _zeros(tile)
+    for j in range(len(tile)):
+        feature = _feature(tile, j)
+        gap0, gap1 = feature - mean0[j], feature - mean1[j]
+        total0, total1 = simd.fma(gap0, gap0, total0), simd.fma(gap1, gap1, total1)
+    return total0, total1
+
+
+@helper
+def _fill_tile(rows: np.ndarray, tile: np.ndarray) -> None:
+    for lane in range(min(len(rows), tile.shape[1])):
+        for j in range(len(tile)):
+            tile[j, lane] = rows[lane, j]
+
+
+@helper
+def _feature(tile: np.ndarray, j: int) -> Vector:
+    return simd.load(tile, (j, 0), simd.lanes(tile, TILE_REGISTERS))
+
+
+@helper
+def _zeros(tile: np.ndarray) -> Vector:
+    return simd.zeros(tile, simd.lanes(tile, TILE_REGISTERS))

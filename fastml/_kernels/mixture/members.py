@@ -1,0 +1,40 @@
+"""The rows in which a component has a share.
+
+Far from a component its responsibilities are zero, so the M step walks a list of members instead
+of all rows. The list is built without a branch, eight rows at a time: their mask selects a line of
+positions from a table, all eight are stored, and the end of the list moves by the number that
+count. (Langdale and Lemire, Parsing Gigabytes of JSON per Second, 2019.)
+"""
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
+
+GROUP = 8
+# For each byte, the positions of its set bits come first.
+_POSITIONS = np.array(
+    [sorted(range(GROUP), key=lambda bit: not byte >> bit & 1) for byte in range(256)], np.uint32
+)
+
+
+@helper
+def list_members(shares: np.ndarray, n_rows: int, members: np.ndarray) -> tuple[int, float]:
+    """Write the positions of the positive shares into `members`. Return their number and sum.
+
+    `shares` is padded with zeros to a multiple of `GROUP`, and `members` is as long.
+    """
+    n_members, total = 0, simd.splat(0.0, GROUP)
+    for first in range(0, n_rows, GROUP):
+        group = simd.load(shares, first, GROUP)
+        mask = simd.bits(group > 0)
+        simd.store(members, n_members, simd.load(_POSITIONS, (mask, 0), GROUP) + first)
+        n_members += simd.count_ones(mask)
+        total += simd.convert(group, np.float64)
+    return n_members, simd.total(total)
+
+
+@helper
+def add_to(sums: np.ndarray, first: int, terms: simd.Vector, width: int) -> None:
+    """Add a vector onto float64 sums, so that float32 rounding never builds up over many rows."""
+    simd.store(sums, first, simd.load(sums, first, width) + simd.convert(terms, np.float64))

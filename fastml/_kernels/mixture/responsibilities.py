@@ -1,0 +1,69 @@
+"""From a table of distances to each component's share of each row: Bayes' rule.
+
+Component k gives a row at squared distance D the log-density `heights[k] - D / 2`, its weight
+included. A row's densities are taken relative to its largest, so their sum cannot underflow.
+
+Layout. Lanes run across rows, so nothing is summed across lanes. The table (k, n) and the outputs
+(n,) are padded to whole tiles. Cost: one `exp` per row and component, and one `log` per row.
+"""
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.exp_log import exp, log
+from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.spatial.tiles import TILE_REGISTERS
+
+
+@kernel
+def share_rows(
+    table: np.ndarray,
+    heights: np.ndarray,
+    negligible: np.ndarray,
+    densities: np.ndarray,
+    log_likelihoods: np.ndarray,
+) -> None:
+    """Replace the table's distances by responsibilities, and write the rows' log-likelihoods.
+
+    A share r at distance D adds r (1 + D) to the whitened sums of the M step. It becomes zero
+    where that is at most `negligible[k]`. A row whose distances all overflowed gets no shares and
+    minus infinity. `densities` (k, width) is scratch.
+    """
+    width = simd.lanes(table, TILE_REGISTERS)
+    for first in range(0, len(log_likelihoods), width):
+        peak = _log_density(table, heights, 0, first)
+        for k in range(1, len(heights)):
+            peak = simd.maximum(_log_density(table, heights, k, first), peak)
+        total = simd.zeros(table, width)
+        for k in range(len(heights)):
+            density = exp(_log_density(table, heights, k, first) - peak)
+            simd.store(densities, (k, 0), density)
+            total += density
+        reciprocal = 1.0 / total
+        for k in range(len(heights)):
+            share = simd.load(densities, (k, 0), width) * reciprocal
+            effect = simd.fma(share, simd.load(table, (k, first), width), share)
+            simd.store(table, (k, first), simd.where(effect > negligible[k], share, 0.0))
+        simd.store(log_likelihoods, first, simd.where(peak > -np.inf, peak + log(total), peak))
+
+
+@kernel
+def label_rows(
+    table: np.ndarray, heights: np.ndarray, labels: np.ndarray, peaks: np.ndarray
+) -> None:
+    """Write each row's likeliest component, the first if several tie, and its log-density."""
+    width = simd.lanes(table, TILE_REGISTERS)
+    for first in range(0, len(peaks), width):
+        peak, label = _log_density(table, heights, 0, first), simd.zeros(labels, width)
+        for k in range(1, len(heights)):
+            log_density = _log_density(table, heights, k, first)
+            label, peak = simd.where(log_density > peak, k, label), simd.maximum(log_density, peak)
+        simd.store(labels, first, label)
+        simd.store(peaks, first, peak)
+
+
+@helper
+def _log_density(table: np.ndarray, heights: np.ndarray, k: int, first: int) -> Vector:
+    distance = simd.load(table, (k, first), simd.lanes(table, TILE_REGISTERS))
+    return simd.maximum(simd.fma(distance, -0.5, heights[k]), -np.inf)  # NaN is an overflow too

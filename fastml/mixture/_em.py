@@ -1,0 +1,134 @@
+"""An iteration of expectation-maximisation: one quick pass, and a careful one if that fell short.
+
+The quick pass bets that the mixture changes little. It sums around the old means, drops the shares
+that are too small to move the old parameters, and computes in float32 if the data is float32. The
+new parameters show whether the bet held. If not, the pass is repeated with none of the shortcuts.
+"""
+
+import contextlib
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml.mixture._expectation import Density
+from fastml.mixture._maximisation import (
+    Estimate,
+    TotalScatter,
+    estimate_diagonal,
+    estimate_full,
+    estimate_tied,
+    symmetric_scatters,
+)
+from fastml.mixture._moments import Passes, Sharer
+from fastml.mixture._parameters import Mixture, factors_from_covariances
+from fastml.mixture._workspace import Workspace
+
+FLOAT64 = np.dtype(np.float64)
+# By the size of a float: the part of a component's sums that the dropped shares may reach together.
+# It is less than the rounding error that adding up a few hundred terms may have.
+TOLERANCE = {4: 2.0**-20, 8: 2.0**-44}
+# The careful pass drops only what would cost time as subnormal numbers.
+CAREFUL_TOLERANCE = 2.0**-500
+# How much the sums that the tolerance refers to may shrink in one iteration.
+MOST_SHRINKAGE = 2.0**6
+# How much larger than a variance the squares may be that it is taken from.
+MOST_CANCELLATION = {4: 2.0**6, 8: 2.0**12}
+
+
+class State(NamedTuple):
+    mixture: Mixture
+    covariances: np.ndarray | None  # unknown while the factors come from the user's precisions
+
+
+class EM:
+    """The steps of a fit to one X."""
+
+    def __init__(self, X: np.ndarray, kind: str, n_components: int, reg_covar: float) -> None:
+        self.X, self.kind, self.n_components, self.reg_covar = X, kind, n_components, reg_covar
+        self._passes = Passes(X, kind, n_components)
+        # A tied covariance is the scatter of all rows less the scatter between components, which
+        # spares a product per row and iteration. Once too much cancels, it is summed directly.
+        self._pools_scatter = False
+
+    @np.errstate(all="ignore")
+    def step(self, old: Mixture) -> tuple[State, float]:
+        """Return the next state, and the mean log-likelihood under the old mixture."""
+        dtype = old.working_dtype(self.X.dtype)
+        share = _sharer(Density(old, dtype, TOLERANCE[dtype.itemsize]))
+        estimate = self._estimate(share, old.means.astype(dtype))
+        if estimate.cancellation <= MOST_CANCELLATION[dtype.itemsize]:
+            with contextlib.suppress(ValueError):
+                state = self._state(estimate)
+                if _bet_held(old, state.mixture, dtype):
+                    return state, estimate.log_likelihood / len(self.X)
+        centres = np.where(np.isfinite(estimate.centroids), estimate.centroids, old.means)
+        share = _sharer(Density(old, FLOAT64, CAREFUL_TOLERANCE))
+        estimate = self.estimate_carefully(share, centres)
+        return self._state(estimate), estimate.log_likelihood / len(self.X)
+
+    @np.errstate(all="ignore")
+    def estimate_carefully(self, share: Sharer, centres: np.ndarray) -> Estimate:
+        """Sum in float64, and once more around the new means if the centres prove far from them."""
+        estimate = self._estimate(share, centres.astype(FLOAT64))
+        if estimate.cancellation > MOST_CANCELLATION[FLOAT64.itemsize]:
+            estimate = self._estimate(share, estimate.centroids)
+        return estimate
+
+    def factorise(self, covariances: np.ndarray) -> np.ndarray:
+        if not np.abs(covariances).max() <= np.finfo(self.X.dtype).max:
+            raise _overflow_error(self.X.dtype)
+        try:
+            return factors_from_covariances(self.kind, covariances)
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                "Fitting the mixture model failed because some components have ill-defined "
+                "empirical covariance (for instance caused by singleton or collapsed samples). "
+                "Try to decrease the number of components, increase reg_covar, or scale the input "
+                "data."
+            ) from None
+
+    @functools.cached_property
+    def total_scatter(self) -> TotalScatter:
+        def whole_rows(rows: np.ndarray, start: int, space: Workspace) -> float:
+            space.table[:] = 1
+            return 0.0
+
+        origin = self.X.mean(axis=0, dtype=FLOAT64)
+        moments = Passes(self.X, "full", 1).sum(whole_rows, origin[None], n_scatters=1)
+        return TotalScatter(origin, symmetric_scatters(moments, len(origin))[0])
+
+    def _estimate(self, share: Sharer, centres: np.ndarray) -> Estimate:
+        if self.kind == "full":
+            moments = self._passes.sum(share, centres, n_scatters=self.n_components)
+            return estimate_full(moments, centres, self.reg_covar)
+        moments = self._passes.sum(share, centres, n_scatters=int(self._pools_scatter))
+        if self.kind != "tied":
+            return estimate_diagonal(moments, centres, self.reg_covar, self.kind == "spherical")
+        total = None if self._pools_scatter else self.total_scatter
+        estimate = estimate_tied(moments, centres, self.reg_covar, total)
+        self._pools_scatter |= estimate.cancellation > MOST_CANCELLATION[centres.itemsize]
+        return estimate
+
+    def _state(self, estimate: Estimate) -> State:
+        if not np.isfinite(estimate.log_likelihood):
+            raise _overflow_error(FLOAT64)
+        weights = estimate.counts / estimate.counts.sum()
+        factors = self.factorise(estimate.covariances)
+        return State(Mixture(self.kind, weights, estimate.means, factors), estimate.covariances)
+
+
+def _sharer(density: Density) -> Sharer:
+    return lambda rows, start, space: float(density.share(rows, space).sum(dtype=FLOAT64))
+
+
+def _bet_held(old: Mixture, new: Mixture, dtype: np.dtype) -> bool:
+    thinning = np.maximum((new.sharpness / old.sharpness).max(axis=-1), 1)
+    shrinkage = thinning * old.weights / new.weights
+    return bool(shrinkage.max() <= MOST_SHRINKAGE) and new.working_dtype(dtype) == dtype
+
+
+def _overflow_error(dtype: np.dtype) -> ValueError:
+    return ValueError(
+        f"X holds values too large for a mixture: their squares overflow {dtype}. Scale the data."
+    )

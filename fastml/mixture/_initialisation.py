@@ -1,0 +1,108 @@
+"""Where EM starts. Random numbers are drawn in scikit-learn's order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._support.memory import require_memory
+from fastml.cluster import KMeans
+from fastml.cluster._seeding import kmeans_plusplus
+from fastml.mixture._em import EM, State
+from fastml.mixture._maximisation import COUNT_FLOOR
+from fastml.mixture._parameters import Mixture, factors_from_precisions
+from fastml.mixture._workspace import Workspace
+
+
+class Given(NamedTuple):
+    """The user's starting values. Each takes the place of its estimate."""
+
+    weights: np.ndarray | None
+    means: np.ndarray | None
+    precisions: np.ndarray | None
+
+
+class _Guess(NamedTuple):
+    counts: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+
+def initial_state(em: EM, method: str, given: Given, random_state: np.random.RandomState) -> State:
+    weights, means, precisions = given
+    if weights is None or means is None or precisions is None:
+        with np.errstate(all="ignore"):  # factorising reports overflow
+            guess = _METHODS[method](em, random_state)
+        weights = guess.counts / len(em.X) if weights is None else weights
+        means = guess.means if means is None else means
+    if precisions is None:
+        covariances, factors = guess.covariances, em.factorise(guess.covariances)
+    else:
+        covariances, factors = None, factors_from_precisions(em.kind, precisions)
+    return State(Mixture(em.kind, weights, means, factors), covariances)
+
+
+def _from_kmeans(em: EM, random_state: np.random.RandomState) -> _Guess:
+    kmeans = KMeans(em.n_components, n_init=1, random_state=random_state).fit(em.X)
+
+    def share(rows: np.ndarray, start: int, space: Workspace) -> float:
+        space.table[:] = 0
+        space.table[kmeans.labels_[start : start + len(rows)], np.arange(len(rows))] = 1
+        return 0.0
+
+    estimate = em.estimate_carefully(share, kmeans.cluster_centers_)
+    return _Guess(estimate.counts, estimate.means, estimate.covariances)
+
+
+def _from_random_shares(em: EM, random_state: np.random.RandomState) -> _Guess:
+    shape = len(em.X), em.n_components
+    job = f"Sharing {shape[0]:,} rows at random among {shape[1]:,} components"
+    require_memory(8 * shape[0] * shape[1], job, "Choose another init_params.")
+    draws = random_state.uniform(size=shape)
+
+    def share(rows: np.ndarray, start: int, space: Workspace) -> float:
+        block = draws[start : start + len(rows)].T
+        np.divide(block, block.sum(axis=0), out=space.table[:, : len(rows)])
+        return 0.0
+
+    centres = np.tile(em.X.mean(axis=0, dtype=np.float64), (em.n_components, 1))
+    estimate = em.estimate_carefully(share, centres)
+    return _Guess(estimate.counts, estimate.means, estimate.covariances)
+
+
+def _from_random_rows(em: EM, random_state: np.random.RandomState) -> _Guess:
+    return _from_rows(em, random_state.choice(len(em.X), em.n_components, replace=False))
+
+
+def _from_spread_rows(em: EM, random_state: np.random.RandomState) -> _Guess:
+    return _from_rows(em, kmeans_plusplus(em.X, em.n_components, random_state))
+
+
+def _from_rows(em: EM, chosen: np.ndarray) -> _Guess:
+    """Give each component one row, and so no spread but `reg_covar`."""
+    means = em.X[chosen].astype(np.float64)
+    k, d = means.shape
+    if em.kind == "full":
+        covariances = np.tile(em.reg_covar * np.eye(d), (k, 1, 1))
+    elif em.kind == "tied":
+        covariances = _scatter_of_other_rows(em, means) / k + em.reg_covar * np.eye(d)
+    else:
+        covariances = np.full((k, d), em.reg_covar) if em.reg_covar else COUNT_FLOOR * means**2
+        covariances = covariances.mean(axis=1) if em.kind == "spherical" else covariances
+    return _Guess(np.ones(k), means, covariances)
+
+
+def _scatter_of_other_rows(em: EM, chosen: np.ndarray) -> np.ndarray:
+    """Sum x x' around zero, as scikit-learn does, unless the data's offset would drown it."""
+    mean, around_mean = em.total_scatter
+    offset = len(em.X) * np.outer(mean, mean)
+    if (np.diag(offset) > 2.0**40 * (np.diag(around_mean) + len(chosen) * em.reg_covar)).any():
+        return around_mean
+    return around_mean + offset - chosen.T @ chosen
+
+
+_METHODS = {
+    "kmeans": _from_kmeans,
+    "random": _from_random_shares,
+    "random_from_data": _from_random_rows,
+    "k-means++": _from_spread_rows,
+}

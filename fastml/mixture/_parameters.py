@@ -1,0 +1,108 @@
+"""A mixture's parameters, and the linear algebra between covariances, factors and precisions.
+
+A *factor* is the upper triangular U whose U U' is the precision. For diagonal and spherical
+covariances it is one over the standard deviation. All three have the shape `covariance_shape`.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from fastml._support.threads import run_blocks
+
+MATRIX_KINDS = ("full", "tied")
+# float32 may lose this factor of its precision to an offset, or to nearly collinear features.
+FLOAT32_MARGIN = 2.0**10
+# Between these precisions no square of a deviation leaves the range of float32.
+FLOAT32_PRECISIONS = (1e-24, 1e24)
+FACTORISING_FLOPS_PER_TASK = 2**23
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """What a density needs, in C-contiguous arrays."""
+
+    kind: str  # the covariance type
+    weights: np.ndarray  # (k,)
+    means: np.ndarray  # (k, d)
+    factors: np.ndarray
+
+    @functools.cached_property
+    def pivots(self) -> np.ndarray:
+        """The diagonals of the factors. They broadcast to (k, d)."""
+        if self.kind in MATRIX_KINDS:
+            return np.diagonal(self.factors, axis1=-2, axis2=-1).astype(np.float64)
+        return self.factors.reshape(len(self.means), -1).astype(np.float64)
+
+    @functools.cached_property
+    def sharpness(self) -> np.ndarray:
+        """The diagonals of the precisions: one over each feature's variance given the others."""
+        if self.kind in MATRIX_KINDS:
+            return np.einsum("...ij,...ij->...i", self.factors, self.factors)
+        return self.pivots**2
+
+    def heights(self) -> np.ndarray:
+        """Return each component's log-density at its mean, its weight included."""
+        n_features = self.means.shape[1]
+        per_feature = np.log(self.pivots) - np.log(2 * np.pi) / 2
+        log_norms = per_feature.sum(axis=-1) * (n_features / per_feature.shape[-1])
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights, dtype=np.float64) + log_norms
+
+    @functools.cached_property
+    def suits_float32(self) -> bool:
+        """Whether float32 resolves every component, wherever it lies and however thin it is."""
+        low, high = FLOAT32_PRECISIONS
+        with np.errstate(all="ignore"):
+            return bool(
+                low < self.sharpness.min() <= self.sharpness.max() < high
+                and (self.sharpness / self.pivots**2).max() < FLOAT32_MARGIN
+                and (self.sharpness * self.means**2).max() < FLOAT32_MARGIN**2
+            )
+
+    def working_dtype(self, data: np.dtype) -> np.dtype:
+        """Return the dtype in which to compute on such data."""
+        return data if data == np.float32 and self.suits_float32 else np.dtype(np.float64)
+
+
+def covariance_shape(kind: str, n_components: int, n_features: int) -> tuple[int, ...]:
+    k, d = n_components, n_features
+    return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[kind]
+
+
+def factors_from_covariances(kind: str, covariances: np.ndarray) -> np.ndarray:
+    """Raise a LinAlgError if a covariance is not positive definite."""
+    if kind not in MATRIX_KINDS:
+        if not (covariances > 0).all():
+            raise np.linalg.LinAlgError("A variance is zero.")
+        return 1 / np.sqrt(covariances)
+    n_features = covariances.shape[-1]
+    stack = covariances.reshape(-1, n_features, n_features)
+    factors = np.empty_like(stack)
+
+    def factorise(start: int, stop: int) -> None:
+        for k, lower in enumerate(np.linalg.cholesky(stack[start:stop]), start):
+            factors[k] = dtrtri(lower, lower=True)[0].T
+
+    run_blocks(factorise, len(stack), 1 + FACTORISING_FLOPS_PER_TASK // n_features**3)
+    return factors.reshape(covariances.shape)
+
+
+def factors_from_precisions(kind: str, precisions: np.ndarray) -> np.ndarray:
+    if kind not in MATRIX_KINDS:
+        return np.sqrt(precisions)
+    # Cholesky's factor is lower triangular. With the features in reverse order, it is upper.
+    return np.linalg.cholesky(precisions[..., ::-1, ::-1])[..., ::-1, ::-1].copy()
+
+
+def precisions_from_factors(kind: str, factors: np.ndarray) -> np.ndarray:
+    return factors @ factors.mT if kind in MATRIX_KINDS else factors**2
+
+
+def covariances_from_factors(kind: str, factors: np.ndarray) -> np.ndarray:
+    if kind not in MATRIX_KINDS:
+        return factors**-2
+    inverse = np.linalg.inv(factors)
+    return inverse.mT @ inverse
