@@ -97,7 +97,7 @@ def _calibrate_rows(
         if not np.isfinite(block).all():
             raise ValueError(
                 "Some distances are NaN or infinite: the metric is undefined for some samples, "
-                "such as correlation for a constant one, or its values are too large for float64."
+                "or its values are too large for float64."
             )
         if width == n_samples:
             np.fill_diagonal(block[:, start:], np.inf)
