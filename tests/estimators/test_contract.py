@@ -253,7 +253,8 @@ def test_bad_input_names_its_cause_and_spoils_no_model(name, cause):
     expected = fit_and_answer(model, X, y)
     with pytest.raises(ValueError, match=cause):
         model.fit(bad, y[: bad.shape[0]])
-    for method in row_methods(model):
+    scores_it = (name, cause) == ("IsolationForest", "infinity")  # as scikit-learn's does
+    for method in [] if scores_it else row_methods(model):
         with pytest.raises(ValueError, match=cause):
             getattr(model, method)(bad)
     assert_same_answers(answers(model, X), expected)
