@@ -22,6 +22,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning
 
+from fastml._support.catalog import CATALOG
 from fastml._support.config import config_context, thread_count
 from fastml._support.fallback import falling_back
 from fastml._support.sklearn_compat import fit_context
@@ -40,6 +41,12 @@ class KernelEstimator:
     _known_parameters: ClassVar[str]
     # Why scikit-learn fitted this model, if it did.
     _fallback_cause: str | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("fastml.") and cls.__name__ in CATALOG:
+            # Pickles then hold the public path, which leaves private files free to move.
+            cls.__module__ = f"fastml.{CATALOG[cls.__name__].module}"
 
     def _uncovered(self, X: Any) -> str | None:
         """Name what the kernels lack for a fit on X, as in "a callable metric"."""

@@ -29,7 +29,7 @@ def test_a_pipeline_passes_its_progress_bar_on(capsys):
 
 
 def test_a_monitor_scores_the_model_as_it_is_fitted():
-    monitor = ScoringMonitor(scoring=lambda model, X, y=None: model.score(X))
+    monitor = ScoringMonitor(scoring=lambda model, X, y=None: {"score": model.score(X)})
     model = make("GaussianMixture").set_callbacks(monitor).fit(X, y)
     scores = [row["score"] for row in monitor.get_logs().data]
     assert len(scores) > model.n_iter_

@@ -34,6 +34,12 @@ BOOKKEEPING = [
     "*:<*>",  # comprehensions and lambdas: the function around them is judged
     "metrics/_classification.py:*",  # `score` is a metric of our predictions
     "metrics/_regression.py:*",
+    "neighbors/_classification.py:score",
+    "*:get_metadata_routing",
+    "ensemble/_iforest.py:_get_estimator",
+    "manifold/_t_sne.py:_n_features_out",
+    "mixture/_gaussian_mixture.py:_n_parameters",
+    "neighbors/_base.py:_check_algorithm_metric",
 ]
 ALGORITHMS_AMONG_THE_UTILITIES = [
     "utils/extmath.py:*svd*",
