@@ -1,40 +1,155 @@
 """The k-means estimator."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 import sklearn.cluster
-from sklearn.utils import check_random_state
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
-from fastml._support.estimator import KernelEstimator, fits
+from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress
+from fastml._support.sklearn_compat import check_sample_weight
+from fastml._support.sklearn_compat.cluster import OneColumnPerCentre
 from fastml._support.validation import validate
-from fastml.cluster._lloyd import Lloyd
-from fastml.cluster._rows import as_rows
-from fastml.cluster._seeding import kmeans_plusplus
+from fastml.cluster._fitting import Fitting
+from fastml.cluster._lloyd import inertia
+from fastml.cluster._rows import Rows, as_rows
+from fastml.cluster._units import in_units, safe_unit
+
+_INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+# The old, new and best centres, the two parts of their sums, and their tiles.
+_COPIES_OF_CENTRES = 6
+_RUNS_OF_RANDOM_INIT = 10
 
 
-class KMeans(ReportsProgress, KernelEstimator, sklearn.cluster.KMeans):
-    """K-means clustering."""
+class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.cluster.KMeans):
+    """K-means clustering by Lloyd's iteration, skipping the rows that cannot change cluster.
+
+    Parameters, methods and attributes are those of :class:`sklearn.cluster.KMeans`, and the same
+    `random_state` gives the same clusters, up to ties that rounding decides. Each label is the
+    nearest centre by direct differences in float64; of equally near centres, the first.
+
+    Both values of `algorithm` run the same exact method. X is never written to, whatever `copy_x`
+    says, and a sparse X stays sparse.
+
+    Examples
+    --------
+    >>> from fastml.cluster import KMeans
+    >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]])
+    >>> model.cluster_centers_.tolist()
+    [[9.0, 1.0], [0.0, 1.0]]
+    >>> model.predict([[1, 1], [8, 3]]).tolist()
+    [1, 0]
+    """
 
     _known_parameters = "n_clusters init n_init max_iter tol verbose random_state copy_x algorithm"
 
     @fits
-    def fit(self, X: Any, y: Any = None) -> Self:
-        X = validate(self, X, dtype=[np.float64, np.float32], order="C")
-        rows, weights = as_rows(X), np.ones(len(X))
-        if isinstance(self.init, str):
-            random_state = check_random_state(self.random_state)
-            centres = rows.take(kmeans_plusplus(X, self.n_clusters, random_state))
-        else:
-            centres = np.array(self.init, np.float64)
-        tolerance = self.tol and self.tol * X.var(axis=0).mean()
-        run = Lloyd(rows, weights, centres)
-        for self.n_iter_ in range(1, self.max_iter + 1):
-            n_moved = run.relabel()
-            if run.move_to(run.recentre()) <= tolerance or (n_moved == 0 and self.n_iter_ > 1):
-                break
-        run.relabel()
-        self.cluster_centers_ = run.centres.astype(X.dtype)
-        self.labels_, self.inertia_ = run.labels, run.inertia()
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres. Each row counts `sample_weight` times, and `y` is ignored."""
+        X = validate(self, X, **_INPUT)
+        self._check_size(*X.shape)
+        weights = _weights(sample_weight, X, ensure_non_negative=True)
+        n_init = self._count_runs()
+        if self.algorithm == "elkan" and self.n_clusters == 1:
+            message = "algorithm='elkan' doesn't make sense for a single cluster, and is ignored."
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
+        with self._report_fit(X, y, steps=n_init) as fit:
+            vars(self).update(Fitting(self, X, weights).best_of(n_init, fit))
+        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+            message = (
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return the cluster of each row."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    @computes
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the number of each row's nearest centre."""
+        rows, centres, _ = self._prepare(self._queries(X))
+        return rows.nearest(centres)
+
+    @computes
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the distance from each row to each centre, in an array (n, k)."""
+        X = self._queries(X)
+        dtype = np.promote_types(X.dtype, np.asarray(self.cluster_centers_).dtype)
+        rows, centres, unit = self._prepare(X.astype(dtype, copy=False))
+        require_memory(
+            rows.n_rows * len(centres) * dtype.itemsize,
+            f"Measuring {rows.n_rows:,} rows against {len(centres):,} centres",
+            "Transform fewer rows at a time.",
+        )
+        distances = np.empty((rows.n_rows, len(centres)), dtype)
+        rows.measure_all(centres, distances)
+        if unit != 1:
+            distances *= unit
+        return distances
+
+    @computes
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of squared distances to the nearest centres."""
+        X = self._queries(X)
+        rows, centres, unit = self._prepare(X)
+        weights = _weights(sample_weight, X)
+        return -inertia(rows, weights, centres, rows.nearest(centres)) * unit * unit
+
+    def _check_size(self, n_rows: int, n_features: int) -> None:
+        if n_rows < self.n_clusters:
+            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={self.n_clusters}.")
+        require_memory(
+            8 * _COPIES_OF_CENTRES * max(int(self.n_clusters), 2) * n_features,
+            f"Fitting {self.n_clusters:,} dense centres of {n_features:,} features",
+            "Use fewer clusters or fewer features.",
+        )
+
+    def _count_runs(self) -> int:
+        is_name = isinstance(self.init, str)
+        if self.n_init == "auto":
+            is_random = self.init == "random" if is_name else callable(self.init)
+            return _RUNS_OF_RANDOM_INIT if is_random else 1
+        if self.n_init > 1 and not (is_name or callable(self.init)):
+            message = (
+                "Explicit initial center position passed: performing only one init in "
+                f"{type(self).__name__} instead of n_init={self.n_init}."
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=6)
+            return 1
+        return int(self.n_init)
+
+    def _queries(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate(self, X, reset=False, **_INPUT)
+
+    def _prepare(self, X: Any) -> tuple[Rows, np.ndarray, float]:
+        """Return validated rows and the centres in safe units, and that unit.
+
+        Nothing is kept between calls, since programs do reorder or replace `cluster_centers_`.
+        """
+        centres = np.require(self.cluster_centers_, np.float64, ["C", "A", "E"])
+        if centres.shape[1:] != X.shape[1:] or len(centres) == 0:
+            raise ValueError(
+                f"cluster_centers_ has the shape {centres.shape}, but X has {X.shape[1]} features."
+            )
+        unit = safe_unit(centres)
+        return as_rows(in_units(X, unit)), in_units(centres, unit), unit
+
+
+def _weights(sample_weight: Any, X: Any, **options: Any) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(X.shape[0])
+    return np.require(
+        check_sample_weight(sample_weight, X, dtype=np.float64, **options), None, "CA"
+    )

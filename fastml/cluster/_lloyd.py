@@ -2,59 +2,75 @@
 
 import numpy as np
 
-from fastml._kernels.cluster.bounds import Assignment, measure_steps
+from fastml._kernels.cluster.bounds import measure_steps, new_assignment
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
 from fastml.cluster._rows import Rows
 
 
+def inertia(rows: Rows, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
+    """Return the weighted sum of squared distances from the rows to their centres."""
+    distances = rows.own_distances(centres, labels)
+    distances *= weights
+    return float(distances.sum())
+
+
 class Lloyd:
-    """One run from given centres. Call `relabel` and `recentre` in turn."""
+    """One run from given centres. `labels` always names each row's nearest of `centres`."""
 
     def __init__(self, rows: Rows, weights: np.ndarray, centres: np.ndarray) -> None:
-        self.rows, self.weights, self.centres = rows, weights, centres
-        self.labels = np.zeros(rows.n_rows, np.int32)
-        self._assignment = Assignment(self.labels, np.zeros(rows.n_rows))
-        self._steps, self._losses = np.zeros((2, len(centres)))
-        self._sums = new_sums(len(centres), rows.origin)
+        self._rows, self._weights, self.centres = rows, weights, centres
+        self._assignment = new_assignment(rows.n_rows, len(centres))
+        self.labels = self._assignment.labels
+        self._sums = new_sums(len(centres), rows.frame.origin)
         self._summed_as = np.full(rows.n_rows, NO_CLUSTER, np.int32)
-        self._n_doubtful = self._n_moved = rows.n_rows
+        self._n_doubtful = rows.assign(centres, self._assignment, rows.n_rows)
+        self._moved = np.arange(rows.n_rows)
 
-    def relabel(self) -> int:
-        """Give each row its nearest centre. Return how many labels changed."""
-        self._n_doubtful, n_moved = self.rows.assign(
-            self.centres, self._losses, self._assignment, self._n_doubtful
-        )
-        self._n_moved = max(self._n_moved, n_moved)
-        return n_moved
+    @property
+    def settled(self) -> bool:
+        """Whether the last step of the centres left every label as it was."""
+        return len(self._moved) == 0
 
-    def recentre(self) -> np.ndarray:
-        """Return the mean of each cluster."""
-        self._sum_as(self.labels)
-        if not self._sums.sizes.all():
-            self._fill_empty_clusters()
+    def means(self) -> np.ndarray:
+        """Return the mean of each cluster. Call it once between steps."""
+        self._add_up(self._moved, self.labels)
+        lent = None if self._sums.sizes.all() else self._lend_to_empty_clusters()
         means = np.empty_like(self.centres)
         average(self._sums, means)
+        if lent is not None:
+            self._add_up(lent, self.labels)
         return means
 
-    def move_to(self, centres: np.ndarray) -> float:
-        """Replace the centres. Return the sum of their squared steps."""
-        shift = measure_steps(self.centres, centres, self._steps, self._losses)
+    def step_to(self, centres: np.ndarray) -> float:
+        """Move the centres and relabel the rows. Return the sum of the squared steps."""
+        assignment = self._assignment
+        shift = measure_steps(self.centres, centres, self._rows.frame.scale, assignment.losses)
         self.centres = centres
+        assignment.moved.fill(False)
+        self._n_doubtful = self._rows.assign(centres, assignment, self._n_doubtful)
+        self._moved = assignment.moved.nonzero()[0]
         return shift
 
     def inertia(self) -> float:
-        """Return the weighted sum of squared distances from the rows to their centres."""
-        return float((self.rows.own_distances(self.centres, self.labels) * self.weights).sum())
+        """Return the inertia of the current centres."""
+        return inertia(self._rows, self._weights, self.centres, self.labels)
 
-    def _sum_as(self, labels: np.ndarray) -> None:
-        self.rows.move(Moves(self.weights, self._summed_as, labels), self._sums, self._n_moved)
-        self._summed_as[:], self._n_moved = labels, 0
+    def _add_up(self, moved: np.ndarray, labels: np.ndarray) -> None:
+        """Move some rows into the sums of the clusters that `labels` (n,) names."""
+        self._rows.move(
+            Moves(moved.view(np.uintp), self._summed_as, labels, self._weights), self._sums
+        )
+        self._summed_as[moved] = labels[moved]
 
-    def _fill_empty_clusters(self) -> None:
-        """Lend each empty cluster one of the rows that lie farthest from their centres."""
+    def _lend_to_empty_clusters(self) -> np.ndarray | None:
+        """Give each empty cluster one of the rows farthest from their centres, and return those."""
         empty = np.flatnonzero(self._sums.sizes == 0)
-        distances = self.rows.own_distances(self.centres, self.labels) * (self.weights > 0)
-        if distances.any():  # or else there are fewer distinct rows than clusters
-            labels = self.labels.copy()
-            labels[np.argpartition(distances, -len(empty))[::-1][: len(empty)]] = empty
-            self._sum_as(labels)
+        distances = self._rows.own_distances(self.centres, self.labels)
+        distances[self._weights == 0] = 0
+        if not distances.any():
+            return None  # there are fewer distinct rows than clusters
+        farthest = np.argpartition(distances, -len(empty))[::-1][: len(empty)].copy()
+        labels = self.labels.copy()
+        labels[farthest] = empty
+        self._add_up(farthest, labels)
+        return farthest

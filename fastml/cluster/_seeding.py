@@ -1,16 +1,15 @@
 """Greedy k-means++, with scikit-learn's random draws."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from fastml._kernels.cluster import seeding
-from fastml._kernels.primitives.machine import aligned_zeros
-from fastml._kernels.spatial.tiles import empty_tiles, fill_tiles
-from fastml.cluster._rows import DenseRows, as_rows, spread
+from fastml._kernels.cluster.seeding import GROUP, LANES, Seeding, find_rows
+from fastml.cluster._rows import Rows, as_rows
+from fastml.cluster._tasks import spread
 
-CHUNK_BYTES = 16_384
+# A draw reads the chunks' totals and one chunk: neither should be much of a whole pass.
+LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
 
 
 def kmeans_plusplus(
@@ -22,42 +21,46 @@ def kmeans_plusplus(
     n_trials = 2 + int(np.log(n_clusters))
     chosen = np.empty(n_clusters, np.intp)
     chosen[0] = random_state.choice(rows.n_rows, p=weights / weights.sum())
-    if n_clusters > 1:
-        search = _DenseSearch(rows, weights, chosen[:1])
-        for step, draws in enumerate(random_state.uniform(size=(n_clusters - 1, n_trials)), 1):
-            chosen[step] = search.add_best(search.draw(draws))
+    search = _Search(rows, weights, chosen[0])
+    for step, draws in enumerate(random_state.uniform(size=(n_clusters - 1, n_trials)), 1):
+        chosen[step] = search.keep_best(search.draw(draws))
     return chosen
 
 
-class _DenseSearch:
-    def __init__(self, rows: DenseRows, weights: np.ndarray, first: np.ndarray) -> None:
-        tiles, width = empty_tiles(rows.n_rows, rows.n_features, np.float64), seeding.WIDTH
-        no_shift = np.zeros(rows.n_features)
-
-        def fill(start: int, stop: int) -> None:
-            fill_tiles(rows.X[start * width : stop * width], no_shift, tiles[start:stop])
-
-        spread(fill, len(tiles), 4 * tiles.size)
-        padded_weights, closest = aligned_zeros((2, len(tiles) * width), np.float64)
-        padded_weights[: rows.n_rows], closest[: rows.n_rows] = weights, np.inf
-        chunk_tiles = max(1, CHUNK_BYTES // (tiles[0].nbytes + 16 * width))
-        self._state = seeding.Seeding(tiles, padded_weights, closest, chunk_tiles)
-        self._rows, self._n_chunks = rows, -(-len(tiles) // chunk_tiles)
-        self._newest = rows.take(first)[0]
-        self.add_best(first)
+class _Search:
+    def __init__(self, rows: Rows, weights: np.ndarray, first: int) -> None:
+        chunk_rows = min(MOST_CHUNK_ROWS, GROUP * (1 + rows.n_rows // (GROUP * LEAST_CHUNKS)))
+        self._rows, self._newest = rows, first
+        self._state = Seeding(weights, np.full(rows.n_rows, np.inf), chunk_rows)
+        self._chunks = np.arange(-(-rows.n_rows // chunk_rows))
+        self._potential_before = np.zeros(len(self._chunks) + 1)
+        self.keep_best(np.array([first]))
 
     def draw(self, draws: np.ndarray) -> np.ndarray:
+        """Turn uniform numbers into rows, each as likely as its share of the potential."""
+        depths = draws * self._potential_before[-1]
+        chunks = self._potential_before[1:-1].searchsorted(depths)
+        self._try(np.array([self._newest]), chunks, in_parallel=False)
         candidates = np.empty(len(draws), np.intp)
-        seeding.draw_candidates(self._state, self._newest, self._cumulative, draws, candidates)
+        find_rows(self._state, chunks, depths - self._potential_before[chunks], candidates)
         return candidates
 
-    def add_best(self, candidates: np.ndarray) -> int:
-        points = self._rows.take(candidates)
-        potentials = np.empty((len(points), self._n_chunks))
-        task = functools.partial(
-            seeding.try_candidates, self._state, self._newest, points, potentials
-        )
-        spread(task, self._n_chunks, self._state.tiles.size * (len(points) + 4) / 4)
+    def keep_best(self, candidates: np.ndarray) -> int:
+        """Make the candidate that leaves the least potential a centre, and return it."""
+        batches = [candidates[i : i + LANES - 1] for i in range(0, len(candidates), LANES - 1)]
+        potentials = np.concatenate([self._try(batch, self._chunks) for batch in batches])
         best = potentials.sum(axis=1).argmin()
-        self._newest, self._cumulative = points[best], potentials[best].cumsum()
-        return candidates[best]
+        potentials[best].cumsum(out=self._potential_before[1:])
+        self._newest = candidates[best]
+        return self._newest
+
+    def _try(
+        self, candidates: np.ndarray, chunks: np.ndarray, in_parallel: bool = True
+    ) -> np.ndarray:
+        """Admit the newest centre to some chunks, and return potentials[candidate, chunk]."""
+        lanes = np.full(LANES, self._newest)
+        lanes[1 : len(candidates) + 1] = candidates
+        kernel, potentials = self._rows.trial_of(lanes), np.empty((len(self._chunks), LANES))
+        work = in_parallel * self._rows.n_rows * (self._rows.row_length + 3)
+        spread(lambda i, j: kernel(self._state, chunks[i:j], potentials), len(chunks), work)
+        return potentials.T[1 : len(candidates) + 1].copy()

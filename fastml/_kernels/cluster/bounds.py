@@ -4,7 +4,10 @@ A row's *slack* is a lower bound on how much farther its second nearest centre i
 When the centres move, the triangle inequality lets it shrink by at most the step of the row's own
 centre plus the longest step of any other. While slack is left, the label stands. This is Hamerly's
 method (Making k-means Even Faster, 2010) with his two bounds folded into one number, so a skipped
-row costs about one cycle, whatever d and k are.
+row costs about a cycle, whatever d and k are.
+
+Slack is float32. It is multiplied by a `scale` that brings the data's spread near 1, and every
+rounding goes against it.
 """
 
 import math
@@ -13,52 +16,89 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.cluster.distances import squared_distance
+from fastml._kernels.cluster.distances import STRIP, squared_distance
+from fastml._kernels.primitives import simd
 
-# The share of each distance that is given up to cover all rounding in float64.
-MARGIN = 1e-7
+# The share of each distance that is given up to cover its rounding.
+MARGIN = 1e-6
+# Within these limits float32 neither underflows nor overflows.
+LEAST_LOSS, MOST_SLACK = 1e-30, 1e30
+# Rows are checked this many at a time, one for each bit of a word.
+WORD = 64
 
 
 class Assignment(NamedTuple):
     """What is known about each row."""
 
     labels: np.ndarray  # (n,) int32
-    slack: np.ndarray  # (n,) zero or less where the label is in doubt
+    slack: np.ndarray  # (n,) float32, zero or less where the label is in doubt
+    moved: np.ndarray  # (n,) bool, set where a label changes
+    losses: np.ndarray  # (k or STRIP, if that is more) the slack that each cluster just lost
 
 
-@helper
-def slack_between(nearest: float, second: float) -> float:
-    """Return the slack of a row with these two squared distances."""
-    return math.sqrt(second) * (1 - MARGIN) - math.sqrt(nearest) * (1 + MARGIN)
+def new_assignment(n_rows: int, n_clusters: int) -> Assignment:
+    """Return an assignment in which every row is in doubt."""
+    return Assignment(
+        labels=np.zeros(n_rows, np.int32),
+        slack=np.zeros(n_rows, np.float32),
+        moved=np.zeros(n_rows, np.bool_),
+        losses=np.zeros(max(n_clusters, STRIP), np.float32),
+    )
 
 
 @kernel
-def measure_steps(old: np.ndarray, new: np.ndarray, steps: np.ndarray, losses: np.ndarray) -> float:
-    """Write how far each centre moved, and the slack that its rows lose, into two (k,) arrays.
-
-    Return the sum of the squared steps.
-    """
-    total = longest = second_longest = 0.0
+def measure_steps(old: np.ndarray, new: np.ndarray, scale: float, losses: np.ndarray) -> float:
+    """Write the losses that follow when centres (k, d) move. Return the sum of squared steps."""
+    total = 0.0
+    longest = second_longest = np.float32(0)
     for cluster in range(len(old)):
         squared = squared_distance(old, cluster, new, cluster)
         total += squared
-        steps[cluster] = step = math.sqrt(squared) * (1 + MARGIN)
+        losses[cluster] = step = np.float32(math.sqrt(squared) * scale * (1 + MARGIN) + LEAST_LOSS)
         second_longest = max(second_longest, min(longest, step))
         longest = max(longest, step)
     for cluster in range(len(old)):
-        losses[cluster] = steps[cluster] + (
-            second_longest if steps[cluster] == longest else longest
-        )
+        losses[cluster] += second_longest if losses[cluster] == longest else longest
     return total
 
 
 @helper
-def find_doubtful(assignment: Assignment, losses: np.ndarray, doubtful: np.ndarray) -> int:
-    """Charge each row its cluster's loss. List and count those that have no slack left."""
-    labels, slack = assignment
-    count = np.uint64(0)
-    for i in range(len(labels)):
-        slack[i] = left = slack[i] - losses[np.uint32(labels[i])]
-        doubtful[count] = i
-        count += np.uint64(not left > 0)
-    return np.int64(count)
+def find_doubtful(assignment: Assignment, start: int, stop: int, doubtful: np.ndarray) -> int:
+    """Charge each row in a range its loss. List and count those that have no slack left."""
+    count = 0
+    for first in range(start, stop, WORD):
+        in_doubt = 0
+        for offset in range(0, min(WORD, stop - first), STRIP):
+            in_doubt |= _charge(assignment, first + offset, stop - first - offset) << offset
+        while in_doubt:
+            doubtful[np.uint64(count)] = first + simd.lowest_one(in_doubt)
+            in_doubt = simd.drop_lowest_one(in_doubt)
+            count += 1
+    return count
+
+
+@helper
+def _charge(assignment: Assignment, first: int, n_rows: int) -> int:
+    """Charge up to STRIP rows. Return a bit for each, set if it is now in doubt."""
+    labels = simd.load_first(assignment.labels, first, n_rows, STRIP)
+    if len(assignment.losses) == STRIP:
+        losses = simd.lookup(simd.load(assignment.losses, 0, STRIP), labels)
+    else:
+        losses = simd.gather(assignment.losses, labels)
+    slack = simd.load_first(assignment.slack, first, n_rows, STRIP) * (1 - MARGIN) - losses
+    simd.store_first(assignment.slack, first, n_rows, slack)
+    return simd.bits(~(slack > 0)) & ((1 << min(n_rows, STRIP)) - 1)
+
+
+@helper
+def slack_between(nearest: float, second: float, scale: float) -> float:
+    """Return the slack of a row with these two squared distances."""
+    return (np.sqrt(second) * (1 - MARGIN) - np.sqrt(nearest) * (1 + MARGIN)) * scale
+
+
+@helper
+def record(assignment: Assignment, i: int, label: int, slack: float) -> None:
+    """Store what was found for row i."""
+    assignment.moved[i] = label != assignment.labels[i]
+    assignment.labels[i] = label
+    assignment.slack[i] = MOST_SLACK if slack > MOST_SLACK else slack

@@ -44,7 +44,7 @@ def measure_own(X: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.
 
 
 @helper
-def group_distances(
+def _group_distances(
     tile: np.ndarray, queries: np.ndarray, first: int
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Return |row - query|^2 for a tile (d, width) and the four queries from `first` on.
@@ -66,10 +66,12 @@ def group_distances(
 @kernel
 def measure_all(X: np.ndarray, centre_tiles: np.ndarray, out: np.ndarray) -> None:
     """Write the distances, not squared, from all rows to all centres into `out` (n, k)."""
-    for t in range(len(centre_tiles)):
-        column = t * centre_tiles.shape[2]
-        for first in range(0, len(X), QUERY_GROUP):
-            group = group_distances(centre_tiles[t], X, first)
-            for i in range(first, min(first + QUERY_GROUP, len(X))):
-                distances = simd.convert(simd.sqrt(group[i - first]), out.dtype)
-                simd.store_first(out, (i, column), out.shape[1] - column, distances)
+    for first in range(0, len(X), QUERY_GROUP):
+        for t in range(len(centre_tiles)):
+            group, column = _group_distances(centre_tiles[t], X, first), t * centre_tiles.shape[2]
+            for member, squared in enumerate(group):
+                if first + member < len(X):
+                    distances = simd.convert(simd.sqrt(squared), out.dtype)
+                    simd.store_first(
+                        out, (first + member, column), out.shape[1] - column, distances
+                    )

@@ -19,6 +19,7 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
 NO_CLUSTER = -1
+MOVES_AHEAD = 4
 
 
 class Sums(NamedTuple):
@@ -32,11 +33,12 @@ class Sums(NamedTuple):
 
 
 class Moves(NamedTuple):
-    """Each row's weight, the cluster whose sums hold it, and the cluster whose sums should."""
+    """Rows that leave one cluster's sums for another's."""
 
-    weights: np.ndarray
-    sources: np.ndarray
+    rows: np.ndarray  # (moves,)
+    sources: np.ndarray  # (n,) by row number, as are the next two
     targets: np.ndarray
+    weights: np.ndarray
 
 
 def new_sums(n_clusters: int, origin: np.ndarray) -> Sums:
@@ -54,14 +56,6 @@ def add_exactly(high: Vector, low: Vector, term: Vector) -> tuple[Vector, Vector
 
 
 @helper
-def moved_rows(moves: Moves, first: int) -> int:
-    """Return a bit for each of the STRIP rows from `first` on, set if the row moves."""
-    left = len(moves.sources) - first
-    sources = simd.load_first(moves.sources, first, left, STRIP)
-    return simd.bits(sources != simd.load_first(moves.targets, first, left, STRIP))
-
-
-@helper
 def add_weight(sums: Sums, cluster: int, weight: float) -> None:
     """Count a row in, or out if its weight is negated."""
     pair = sums.weights[cluster]
@@ -72,28 +66,23 @@ def add_weight(sums: Sums, cluster: int, weight: float) -> None:
 @kernel
 def move_rows(X: np.ndarray, moves: Moves, sums: Sums, start: int, stop: int) -> None:
     """Apply the moves to the sums of the clusters from `start` to `stop`."""
-    for first in range(0, len(X), STRIP):
-        moved = moved_rows(moves, first)
-        while moved:
-            i = np.uint64(first + simd.lowest_one(moved))
-            moved = simd.drop_lowest_one(moved)
-            if start <= moves.sources[i] < stop:
-                _add_row(X, i, -moves.weights[i], sums, np.uint32(moves.sources[i]))
-            if start <= moves.targets[i] < stop:
-                _add_row(X, i, moves.weights[i], sums, np.uint32(moves.targets[i]))
-
-
-@helper
-def _add_row(X: np.ndarray, i: int, weight: float, sums: Sums, cluster: int) -> None:
-    add_weight(sums, cluster, weight)
-    for j in range(0, X.shape[1], STRIP):
-        high, low = add_exactly(
-            simd.load(sums.high, (cluster, j), STRIP),
-            simd.load(sums.low, (cluster, j), STRIP),
-            (load_strip(X, i, j) - load_strip(sums.origin, 0, j)) * weight,
-        )
-        simd.store(sums.high, (cluster, j), high)
-        simd.store(sums.low, (cluster, j), low)
+    for place, i in enumerate(moves.rows):
+        upcoming = moves.rows[min(place + MOVES_AHEAD, len(moves.rows) - 1)]
+        for cluster, sign in ((moves.sources[i], -1.0), (moves.targets[i], 1.0)):
+            if not start <= cluster < stop:
+                continue
+            weight = sign * moves.weights[i]
+            add_weight(sums, cluster, weight)
+            for j in range(0, X.shape[1], STRIP):
+                simd.prefetch(X, (upcoming, j))
+                simd.prefetch(X, (upcoming, j + STRIP // 2))
+                high, low = add_exactly(
+                    simd.load(sums.high, (cluster, j), STRIP),
+                    simd.load(sums.low, (cluster, j), STRIP),
+                    (load_strip(X, i, j) - load_strip(sums.origin, 0, j)) * weight,
+                )
+                simd.store(sums.high, (cluster, j), high)
+                simd.store(sums.low, (cluster, j), low)
 
 
 @kernel

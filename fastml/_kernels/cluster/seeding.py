@@ -1,85 +1,105 @@
-"""Greedy k-means++ on dense rows: one pass over the data for each centre.
+"""Greedy k-means++: one pass over the rows for each centre.
 
 A row's *potential* is its weight times its squared distance to the closest centre so far. Each
 step draws a few candidates in proportion to it, and keeps the one that leaves the least in total
 (Arthur and Vassilvitskii, k-means++: The Advantages of Careful Seeding, 2007).
 
-The rows lie in float64 tiles, and a few tiles make a *chunk* that fits the first cache. A pass
-stores only the potential that each candidate would leave in each chunk. The winner's distances are
-computed again during the next pass, which is cheaper than storing everyone's, and a draw looks
-inside just the chunk that it lands in. A step costs (candidates + 1) d / lanes per row.
+One vector holds a row's distances to all candidates. A pass stores only the potential that each
+would leave in each *chunk* of rows. The winner, now the *newest* centre, takes lane 0 of the next
+pass, since measuring its distances again is cheaper than storing everyone's. A draw looks inside
+just the chunk that it lands in. A step costs about d + 2 vector operations of each kind per row.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import kernel, subroutine
+from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import REGISTER_BYTES
-from fastml._kernels.spatial.tiles import TILE_REGISTERS, squared_distances
+from fastml._kernels.primitives.simd import Vector
 
-WIDTH = TILE_REGISTERS * REGISTER_BYTES // 8
+LANES = 8
+GROUP = 4
 
 
 class Seeding(NamedTuple):
-    """The rows, and how well the centres before the newest serve them."""
+    """How well the centres before the newest serve the rows."""
 
-    tiles: np.ndarray  # (tiles, d, WIDTH)
-    weights: np.ndarray  # (tiles * WIDTH,) zero beyond the last row
-    closest: np.ndarray  # (tiles * WIDTH,) squared distances
-    chunk_tiles: int
+    weights: np.ndarray  # (n,)
+    closest: np.ndarray  # (n,) squared distances
+    chunk_rows: int
+
+
+@helper
+def add_potentials(seeding: Seeding, i: int, distances: Vector, total: Vector) -> Vector:
+    """Admit the newest centre to row i, and add the potential that each candidate would leave."""
+    distances = simd.minimum(distances, seeding.closest[np.uint64(i)])
+    seeding.closest[np.uint64(i)] = closest = distances[0]
+    return simd.fma(simd.minimum(distances, closest), seeding.weights[np.uint64(i)], total)
+
+
+@helper
+def chunk_range(seeding: Seeding, chunk: int) -> tuple[int, int]:
+    """Return the first row of a chunk, and the one after its last."""
+    start = chunk * seeding.chunk_rows
+    return start, min(start + seeding.chunk_rows, len(seeding.closest))
 
 
 @kernel
 def try_candidates(
-    seeding: Seeding,
-    newest: np.ndarray,
-    candidates: np.ndarray,
-    potentials: np.ndarray,
-    start: int,
-    stop: int,
+    X: np.ndarray, points: np.ndarray, seeding: Seeding, chunks: np.ndarray, potentials: np.ndarray
 ) -> None:
-    """Write `potentials[candidate, chunk]` for the chunks from `start` to `stop`."""
-    for chunk in range(start, stop):
-        first, end = _admit(seeding, newest, chunk)
-        for candidate in range(len(candidates)):
-            total = simd.zeros(potentials, WIDTH)
-            for t in range(first, end):
-                distances = squared_distances(seeding.tiles[t], candidates[candidate])
-                closest = simd.minimum(distances, simd.load(seeding.closest, t * WIDTH, WIDTH))
-                total = simd.fma(closest, simd.load(seeding.weights, t * WIDTH, WIDTH), total)
-            potentials[candidate, chunk] = simd.total(total)
+    """Write `potentials[chunk]` (LANES,) for some chunks of dense rows. `points` is (d, LANES)."""
+    for chunk in chunks:
+        start, stop = chunk_range(seeding, chunk)
+        total = simd.zeros(points, LANES)
+        for first in range(start, stop - GROUP + 1, GROUP):
+            for member, distances in enumerate(_group_distances(X, first, points)):
+                total = add_potentials(seeding, first + member, distances, total)
+        for i in range(stop - (stop - start) % GROUP, stop):
+            total = add_potentials(seeding, i, _distances(X[i], points), total)
+        simd.store(potentials, (chunk, 0), total)
+
+
+@helper
+def _distances(x: np.ndarray, points: np.ndarray) -> Vector:
+    total = simd.zeros(points, LANES)
+    for j in range(len(x)):
+        gap = simd.load(points, (j, 0), LANES) - x[j]
+        total = simd.fma(gap, gap, total)
+    return total
+
+
+@helper
+def _group_distances(
+    X: np.ndarray, first: int, points: np.ndarray
+) -> tuple[Vector, Vector, Vector, Vector]:
+    x0, x1, x2, x3 = (
+        X[np.uint64(first)],
+        X[np.uint64(first + 1)],
+        X[np.uint64(first + 2)],
+        X[np.uint64(first + 3)],
+    )
+    sum0 = sum1 = sum2 = sum3 = simd.zeros(points, LANES)
+    for j in range(X.shape[1]):
+        simd.prefetch(X, (first + 2 * GROUP, GROUP * j))
+        feature = simd.load(points, (j, 0), LANES)
+        gap0, gap1, gap2, gap3 = feature - x0[j], feature - x1[j], feature - x2[j], feature - x3[j]
+        sum0, sum1 = simd.fma(gap0, gap0, sum0), simd.fma(gap1, gap1, sum1)
+        sum2, sum3 = simd.fma(gap2, gap2, sum2), simd.fma(gap3, gap3, sum3)
+    return sum0, sum1, sum2, sum3
 
 
 @kernel
-def draw_candidates(
-    seeding: Seeding, newest: np.ndarray, cumulative: np.ndarray, draws: np.ndarray, out: np.ndarray
-) -> None:
-    """Turn uniform draws into row numbers, given the running total of the chunks' potentials."""
-    for trial in range(len(draws)):
-        target, chunk = draws[trial] * cumulative[-1], 0
-        while chunk < len(cumulative) - 1 and cumulative[chunk] < target:
-            chunk += 1
-        first, end = _admit(seeding, newest, chunk)
-        passed = cumulative[chunk - 1] if chunk else 0.0
-        out[trial] = first * WIDTH
-        for i in range(first * WIDTH, end * WIDTH):
+def find_rows(seeding: Seeding, chunks: np.ndarray, depths: np.ndarray, out: np.ndarray) -> None:
+    """Write the row at which the running potential of each given chunk reaches its depth."""
+    for trial in range(len(chunks)):
+        start, stop = chunk_range(seeding, chunks[trial])
+        out[trial], passed = start, 0.0
+        for i in range(start, stop):
             potential = seeding.weights[i] * seeding.closest[i]
-            if potential > 0:
+            if potential > 0:  # even rounding must not pick a row without any
                 out[trial] = i
                 passed += potential
-                if passed >= target:
+                if passed >= depths[trial]:
                     break
-
-
-@subroutine
-def _admit(seeding: Seeding, newest: np.ndarray, chunk: int) -> tuple[int, int]:
-    """Lower a chunk's distances to those from the newest centre. Return its range of tiles."""
-    first = chunk * seeding.chunk_tiles
-    end = min(first + seeding.chunk_tiles, len(seeding.tiles))
-    for t in range(first, end):
-        distances = squared_distances(seeding.tiles[t], newest)
-        closest = simd.load(seeding.closest, t * WIDTH, WIDTH)
-        simd.store(seeding.closest, t * WIDTH, simd.minimum(distances, closest))
-    return first, end

@@ -1,0 +1,42 @@
+"""Cutting a pass into tasks, for passes whose answers do not depend on where they are cut.
+
+The passes of k-means range from microseconds to minutes, even within one fit. So the number of
+tasks follows an estimate of the work, in CPU cycles.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+from fastml._kernels.cluster.means import Moves, Sums
+from fastml._support.config import thread_count
+from fastml._support.threads import run_blocks
+
+Result = TypeVar("Result")
+
+SHORTEST_TASK = 300_000  # less is not worth waking a thread for
+LONGEST_TASK = 100_000_000  # more would keep Ctrl-C waiting
+LONG_ROW = 32
+
+
+def spread(task: Callable[[int, int], Result], size: int, work: float) -> list[Result]:
+    """Call `task(start, stop)` on blocks that cover `range(size)`, and return the results."""
+    if work < 2 * SHORTEST_TASK:
+        return [task(0, size)]
+    # Several tasks for each thread even out their speeds, where the work pays for the hand-offs.
+    per_thread = min(8, 1 + int(work / (10 * SHORTEST_TASK)))
+    n_tasks = min(thread_count() * per_thread, int(work / SHORTEST_TASK))
+    return run_blocks(task, size, -(-size // max(n_tasks, int(work / LONGEST_TASK))))
+
+
+def spread_moves(kernel: Callable[..., None], moves: Moves, sums: Sums, row_length: float) -> None:
+    """Call `kernel(moves, sums, start, stop)` for a few moves at a time, on ranges of clusters."""
+    n_clusters, n_at_once = len(sums.sizes), int(LONGEST_TASK / (4 * row_length + 40)) + 1
+    for first in range(0, len(moves.rows), n_at_once):
+        some = Moves(moves.rows[first : first + n_at_once], *moves[1:])
+        # Each thread reads the whole list, which only long rows repay.
+        if row_length > LONG_ROW and len(some.rows) * row_length > SHORTEST_TASK:
+            task = functools.partial(kernel, some, sums)
+            run_blocks(task, n_clusters, -(-n_clusters // thread_count()))
+        else:
+            kernel(some, sums, 0, n_clusters)
