@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.primitives.xorshift import LARGEST_DRAW
 from fastml._kernels.tree.columns import Columns
-from fastml._kernels.tree.criteria import Targets
 from fastml._support.estimator import computes, lazy
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.tree import (
@@ -25,7 +24,7 @@ from fastml.tree._growing import grow_tree
 from fastml.tree._nodes import Nodes, find_leaves, importances, paths_to
 from fastml.tree._pruning import pruned, pruning_path
 from fastml.tree._rules import UNLIMITED, check_directions, count_features, resolve_rules
-from fastml.tree._targets import Units
+from fastml.tree._targets import Targets
 
 SHARED_PARAMETERS = (
     "criterion splitter max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf "
@@ -40,6 +39,7 @@ class TreeMixin:
 
     criterion: Any
     ccp_alpha: float
+    max_features: Any
     monotonic_cst: Any
     random_state: Any
     _fallback_cause: str | None
@@ -47,10 +47,8 @@ class TreeMixin:
     def _uncovered(self, X: Any) -> str | None:
         return None if isinstance(self.criterion, str) else "a Criterion object"
 
-    def _read_targets(
-        self, y: np.ndarray, weights: np.ndarray | None
-    ) -> tuple[Targets, Units, np.ndarray | None]:
-        """Check `y`, (rows, outputs). Return it for the grower, and the weights as they count."""
+    def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
+        """Check `y`, (rows, outputs), and prepare it for the grower."""
         raise NotImplementedError
 
     def _grow(self, X: Any, y: Any, sample_weight: Any, check_input: bool) -> None:
@@ -64,21 +62,21 @@ class TreeMixin:
         if len(y) != n_rows:
             raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
         self.n_outputs_ = y.shape[1]
-        if sample_weight is not None:
-            sample_weight = check_sample_weight(sample_weight, X, dtype=np.float64)
-        targets, units, weights = self._read_targets(y, sample_weight)
+        if sample_weight is None:
+            targets = self._read_targets(y, np.ones(n_rows))
+        else:
+            targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
         directions = check_directions(self.monotonic_cst, X.shape[1], self.n_outputs_)
-        n_classes = int(np.max(self.n_classes_)) if is_classifier(self) else 1  # type: ignore[attr-defined]
-        if is_classifier(self) and self.monotonic_cst is not None:
-            if n_classes > 2:
+        if self.monotonic_cst is not None and is_classifier(self):
+            if targets.value_shape[1] > 2:
                 raise ValueError(
                     "Monotonicity constraints are not supported with multiclass classification"
                 )
             directions = -directions  # the grower constrains the share of the first class
-        rules = resolve_rules(self, X.shape, weights, directions)
-        self.max_features_ = count_features(self.max_features, X.shape[1])  # type: ignore[attr-defined]
+        rules = resolve_rules(self, X.shape[1], targets)
+        self.max_features_ = count_features(self.max_features, X.shape[1])
         seed = random_state.randint(LARGEST_DRAW)
-        nodes = grow_tree(columns, targets, units, n_classes, rules, seed)
+        nodes = grow_tree(columns, targets, rules, directions, seed)
         self._nodes = (pruned(nodes, self.ccp_alpha) if self.ccp_alpha else nodes)._asdict()
         vars(self).update(NEWER_FITTED_ATTRIBUTES)
 

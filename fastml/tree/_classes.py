@@ -7,10 +7,9 @@ import sklearn.tree
 from sklearn.utils import assert_all_finite, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastml._kernels.tree.criteria import Targets
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.tree._base import SHARED_PARAMETERS, TreeMixin
-from fastml.tree._targets import Units, class_targets, value_targets
+from fastml.tree._targets import Targets, class_targets, value_targets
 
 
 class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTreeClassifier):
@@ -65,21 +64,18 @@ class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTr
         shares = self.predict_proba(X)
         return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
-    def _read_targets(
-        self, y: np.ndarray, weights: np.ndarray | None
-    ) -> tuple[Targets, Units, np.ndarray | None]:
+    def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
         check_classification_targets(y)
         classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
         n_classes = np.array([len(names) for names in classes], np.intp)
         self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_: Any = n_classes[0] if len(classes) == 1 else n_classes
         if self.class_weight is not None:
-            by_class = compute_sample_weight(self.class_weight, y)
-            weights = by_class if weights is None else weights * by_class
+            weights = weights * compute_sample_weight(self.class_weight, y)
             assert_all_finite(weights, input_name="class_weight")
             if not weights.any():
                 raise ValueError("Every row has weight zero, after class_weight is applied.")
-        return *class_targets(self.criterion, np.array(labels), weights), weights
+        return class_targets(self.criterion, labels, int(n_classes.max()), weights)
 
 
 class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTreeRegressor):
@@ -112,9 +108,7 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
         values = self._nodes["value"].take(leaves, axis=0)
         return values[:, 0, 0] if self.n_outputs_ == 1 else values[:, :, 0]
 
-    def _read_targets(
-        self, y: np.ndarray, weights: np.ndarray | None
-    ) -> tuple[Targets, Units, np.ndarray | None]:
+    def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
         y = np.ascontiguousarray(y.T, np.float64)
         if not np.isfinite(y).all():
             raise ValueError("Input y contains NaN or infinity.")
@@ -122,4 +116,4 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
             raise ValueError("Some value(s) of y are negative: Poisson regression needs counts.")
         if self.criterion == "poisson" and y.max() == 0:
             raise ValueError("Sum of y is not positive, as Poisson regression needs it to be.")
-        return *value_targets(self.criterion, y, weights), weights
+        return value_targets(self.criterion, y, weights)

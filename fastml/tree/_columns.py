@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastml._kernels.tree.columns import PROFILE, Columns, profile
 from fastml._kernels.tree.entries import DIGIT_COUNTS_SHAPE
-from fastml._kernels.tree.presorted import SPAN, Presorted, presort
+from fastml._kernels.tree.table import SPAN, Table, presort
 from fastml._support.threads import run_blocks
 
 # scikit-learn never splits between values this close, which would hide a feature in small units.
@@ -43,24 +43,36 @@ def read_columns(X: Any) -> Columns:
 
 def column_lengths(columns: Columns, n_rows: int) -> np.ndarray:
     """Return the most entries that each feature can have among so many rows."""
-    profiles = columns.profiles
-    return np.where(profiles["has_missing"], n_rows, np.minimum(profiles["n_nonzero"], n_rows))
+    n_nonzero = np.minimum(columns.profiles["n_nonzero"], n_rows, dtype=np.int64)
+    return np.where(columns.profiles["has_missing"], n_rows, n_nonzero)
 
 
-def sort_columns(columns: Columns, rows: np.ndarray, owners: np.ndarray) -> Presorted:
-    """Sort every feature over `rows`. The root's list is the first span of each feature."""
-    n_features = len(columns.profiles)
-    room = column_lengths(columns, len(rows)).astype(np.int64) + 1
-    ends = np.cumsum(room)
-    entries, spans = np.empty(ends[-1], np.int64), np.zeros(4 * n_features, SPAN)
-    spans["start"][:n_features], spans["feature"][:n_features] = ends - room, np.arange(n_features)
+def arrange(columns: Columns, weights: np.ndarray, presorted: bool) -> Table:
+    """Return the table of a root that has all rows with weight, and a span for each feature."""
+    rows, n_features = np.flatnonzero(weights), len(columns.profiles) if presorted else 0
+    room = column_lengths(columns, len(rows))[:n_features] + 1
+    spans = np.zeros(4 * n_features, SPAN)
+    spans["start"][:n_features] = np.cumsum(room) - room
+    spans["feature"][:n_features] = np.arange(n_features)
+    table = Table(
+        columns=columns,
+        rows=rows,
+        owners=np.where(weights, np.int32(0), np.int32(-1)),
+        departs=np.empty(len(weights), np.uint8),
+        column=np.empty(0 if presorted else len(rows) + 1, np.int64),
+        spare=np.empty(len(rows) + 1, np.int64),
+        digit_counts=digit_counts(),
+        entries=np.empty(room.sum(), np.int64),
+        spans=spans,
+        span_of=np.zeros(n_features, np.int64),
+    )
 
     def sort_some(first: int, stop: int) -> None:
-        scratch = np.empty(room[first:stop].max(), np.int64), digit_counts()
-        presort(columns, rows, owners, entries, spans[first:stop], scratch)
+        spare = np.empty(room[first:stop].max(), np.int64)
+        presort(table._replace(spare=spare, digit_counts=digit_counts()), first, stop)
 
     run_blocks(sort_some, n_features, _features_per_task(columns, VALUES_PER_TASK))
-    return Presorted(entries, spans, np.zeros(n_features, np.int64))
+    return table
 
 
 def digit_counts() -> np.ndarray:

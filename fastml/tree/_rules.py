@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.tree.state import Rules
+from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
+from fastml.tree._targets import Targets
 
 UNLIMITED = 2**31 - 1
 
@@ -23,29 +24,29 @@ def count_features(max_features: Any, n_features: int) -> int:
     return max(1, int(max_features * n_features))
 
 
-def resolve_rules(
-    tree: Any, shape: tuple[int, int], weights: np.ndarray | None, directions: np.ndarray
-) -> Rules:
-    """Read the parameters of `tree` for an X of this shape."""
-    n_rows, n_features = shape
+def resolve_rules(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
+    """Return the parameters of `tree` as an array of one record of RULES."""
+    n_rows = len(targets.weights)
 
     def count_rows(size: Any) -> int:
         return min(int(size) if isinstance(size, Integral) else math.ceil(size * n_rows), UNLIMITED)
 
     min_rows_leaf = count_rows(tree.min_samples_leaf)
-    total_weight = n_rows if weights is None else weights.sum()
-    return Rules(
-        max_depth=int(min(tree.max_depth or UNLIMITED, UNLIMITED)),
-        min_rows_split=max(count_rows(tree.min_samples_split), 2 * min_rows_leaf),
-        min_rows_leaf=min_rows_leaf,
-        min_weight_leaf=float(tree.min_weight_fraction_leaf * total_weight),
-        min_decrease=float(tree.min_impurity_decrease),
-        max_features=min(count_features(tree.max_features, n_features), n_features),
-        max_leaves=int(min(tree.max_leaf_nodes or 0, UNLIMITED)),
-        random_cuts=bool(tree.splitter == "random"),
-        missing_side_first=DRAWS_MISSING_SIDE_FIRST,
-        directions=directions,
-    )
+    with np.errstate(over="ignore"):
+        min_decrease = np.ldexp(float(tree.min_impurity_decrease), -targets.impurity_unit)
+    rules = {
+        "max_depth": min(tree.max_depth or UNLIMITED, UNLIMITED),
+        "min_rows_split": max(count_rows(tree.min_samples_split), 2 * min_rows_leaf),
+        "min_rows_leaf": min_rows_leaf,
+        "min_weight_leaf": tree.min_weight_fraction_leaf * targets.weights.sum(),
+        "min_decrease": min_decrease,
+        "max_features": min(count_features(tree.max_features, n_features), n_features),
+        "max_leaves": min(tree.max_leaf_nodes or 0, UNLIMITED),
+        "random_cuts": tree.splitter == "random",
+        "missing_side_first": DRAWS_MISSING_SIDE_FIRST,
+        "has_negative_weights": targets.weights.min() < 0,
+    }
+    return np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
 
 
 def check_directions(monotonic_cst: Any, n_features: int, n_outputs: int) -> np.ndarray:

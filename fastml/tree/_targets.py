@@ -1,21 +1,17 @@
-"""Preparing labels or targets, and their weights, for the grower."""
+"""Preparing labels or targets, and their weights, as a criterion for the grower."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels.tree import criteria
-from fastml._kernels.tree.criteria import EPSILON, VOTE, Targets
+from fastml._kernels.tree.classes import COUNTED_VOTE, WEIGHTED_VOTE, Classes, CountedClasses
+from fastml._kernels.tree.means import CASE, OUTPUT, Means
+from fastml._kernels.tree.medians import GROUP, LINK, RANKED_CASE, Medians
+from fastml._kernels.tree.state import Criterion
+from fastml.tree._columns import digit_counts
 
-CRITERIA = {
-    "gini": criteria.GINI,
-    "entropy": criteria.ENTROPY,
-    "log_loss": criteria.ENTROPY,
-    "squared_error": criteria.SQUARED_ERROR,
-    "poisson": criteria.POISSON,
-    "absolute_error": criteria.ABSOLUTE_ERROR,
-}
 # Whole weights are counted as integers up to this mean, which bounds the table for entropy.
 MOST_COPIES = 4
 # Sizes outside these ranges are scaled by a power of two, which rounds nothing. Squares would
@@ -24,56 +20,74 @@ SAFE_WEIGHTS = (2.0**-60, 2.0**60)
 SAFE_SPREADS = (2.0**-10, 2.0**100)
 
 
-class Units(NamedTuple):
-    """The powers of two that turn the grower's numbers back into the user's."""
+class Targets(NamedTuple):
+    """The units are the powers of two that turn the grower's numbers back into the user's."""
 
-    weight: int
-    value: int
-    impurity: int
+    criterion: Criterion
+    value_shape: tuple[int, int]  # the outputs, and the most classes of one
+    weights: np.ndarray
+    weight_unit: int
+    value_unit: int = 0
+    impurity_unit: int = 0
 
 
 def class_targets(
-    criterion: str, labels: np.ndarray, weights: np.ndarray | None
-) -> tuple[Targets, Units]:
-    """Take `labels`, (outputs, rows) of class numbers."""
-    n_rows = labels.shape[1]
-    votes = np.empty(labels.shape, VOTE)
-    total = n_rows if weights is None else weights.sum()
-    counted = weights is None or bool(
-        total <= min(MOST_COPIES * n_rows, 2**31) and (np.abs(np.rint(weights)) == weights).all()
+    name: str, labels: Sequence[np.ndarray], n_classes: int, weights: np.ndarray
+) -> Targets:
+    """Take the name of a criterion, and an array of class numbers for each output."""
+    weights, unit = _in_safe_units(weights)
+    total, shape, is_entropy = weights.sum(), (len(labels), n_classes), name != "gini"
+    is_counted = (
+        len(labels) == 1
+        and total <= min(MOST_COPIES * len(weights), 2**30)
+        and (np.abs(np.rint(weights)) == weights).all()
     )
-    votes["label"], votes["copies"] = labels, weights if counted and weights is not None else 1
-    x_log_x = np.empty(0)
-    if counted and CRITERIA[criterion] == criteria.ENTROPY:
-        x_log_x = np.arange(total + 1.0)
-        x_log_x[1:] *= np.log2(x_log_x[1:])
-    weights, unit, rounding = _scale_weights(weights, n_rows)
-    y = np.empty((len(labels), 0))
-    targets = Targets(CRITERIA[criterion], votes, y, weights, counted, x_log_x, rounding)
-    return targets, Units(unit, 0, 0)
+    votes = np.empty((len(labels), len(weights)), COUNTED_VOTE if is_counted else WEIGHTED_VOTE)
+    votes["label"], votes["weight"] = labels, weights
+    x_log_x = np.arange(total + 1 if is_counted and is_entropy else 0, dtype=np.float64)
+    x_log_x[1:] *= np.log2(x_log_x[1:])
+    totals, side, rest = np.empty((3, *shape), np.int64 if is_counted else np.float64)
+    kind = CountedClasses if is_counted else Classes
+    return Targets(kind(is_entropy, votes, totals, side, rest, x_log_x), shape, weights, unit)
 
 
-def value_targets(
-    criterion: str, y: np.ndarray, weights: np.ndarray | None
-) -> tuple[Targets, Units]:
-    """Take `y`, (outputs, rows) of finite float64."""
-    present = y if weights is None else y[:, weights != 0]
+def value_targets(name: str, y: np.ndarray, weights: np.ndarray) -> Targets:
+    """Take the name of a criterion, and `y`: (outputs, rows) of finite float64."""
+    weights, weight_unit = _in_safe_units(weights)
+    present = y if weights.all() else y[:, weights != 0]
     half_spread = (present.max(axis=1) / 2 - present.min(axis=1) / 2).max()
     unit = _unit(half_spread or np.abs(present).max(), SAFE_SPREADS)
+    cases = np.zeros(y.shape, RANKED_CASE if name == "absolute_error" else CASE)
     with np.errstate(over="ignore"):  # only rows without weight can
-        y = np.ascontiguousarray(np.ldexp(y, -unit) if unit else y)
-    weights, weight_unit, rounding = _scale_weights(weights, y.shape[1])
-    votes = np.empty((len(y), 0), VOTE)
-    targets = Targets(CRITERIA[criterion], votes, y, weights, False, np.empty(0), rounding)
-    return targets, Units(weight_unit, unit, 2 * unit if criterion == "squared_error" else unit)
+        cases["target"], cases["weight"] = np.ldexp(y, -unit) if unit else y, weights
+    criterion: Criterion
+    if name == "absolute_error":
+        criterion = _medians(cases)
+    else:
+        criterion = Means(name == "poisson", cases, np.zeros(len(y), OUTPUT))
+    impurity_unit = 2 * unit if name == "squared_error" else unit
+    return Targets(criterion, (len(y), 1), weights, weight_unit, unit, impurity_unit)
 
 
-def _scale_weights(weights: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, int, float]:
-    """Return the weights for the grower, their unit, and the `rounding` of `Targets`."""
-    if weights is None:
-        return np.ones(n_rows), 0, EPSILON
+def _medians(cases: np.ndarray) -> Medians:
+    n_rows = cases.shape[1]
+    order = np.argsort(cases["target"], kind="stable")
+    np.put_along_axis(cases["rank"], order, np.arange(n_rows), axis=1)
+    return Medians(
+        cases=cases,
+        ordered=order,
+        links=np.zeros(n_rows + 1, LINK),
+        sides=np.zeros(n_rows, GROUP),
+        rests=np.zeros(n_rows, GROUP),
+        spare=np.empty(n_rows, np.int64),
+        digit_counts=digit_counts(),
+        last_cut=np.zeros(1, np.int64),
+    )
+
+
+def _in_safe_units(weights: np.ndarray) -> tuple[np.ndarray, int]:
     unit = _unit(np.abs(weights).max(), SAFE_WEIGHTS)
-    return np.ldexp(weights, -unit), unit, EPSILON if weights.min() >= 0 else np.inf
+    return np.ldexp(weights, -unit) if unit else weights, unit
 
 
 def _unit(size: float, safe: tuple[float, float]) -> int:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import pack, row_of
 from fastml._kernels.tree.records import Record, record_type
 
@@ -45,14 +46,14 @@ def profile(columns: Columns, n_rows: int, first: int, stop: int) -> None:
             else:
                 start = band * columns.row_step + feature * columns.column_step
                 step, count = columns.row_step, min(BAND, n_rows - band)
-            _extend_profile(profiles[feature], values[start:], step, count)
+            _extend_profile(profiles[feature], values, start, step, count)
 
 
 @helper
-def _extend_profile(profile: Record, values: np.ndarray, step: int, count: int) -> None:
+def _extend_profile(profile: Record, values: np.ndarray, start: int, step: int, count: int) -> None:
     low, high, n_nonzero, n_missing = profile.low, profile.high, 0, 0
     for i in range(count):
-        value = values[np.uint64(i * step)]
+        value = values[np.uint64(start + i * step)]
         low = value if value < low else low
         high = value if value > high else high
         n_nonzero += value != 0
@@ -71,16 +72,17 @@ def gather(
     `rows` ascend. For sparse X they must be all the rows that share their value in `owners`.
     """
     if len(columns.indptr) == 0:
-        values = columns.values[feature * columns.column_step :]
+        start = feature * columns.column_step
+        values = window(columns.values, start, len(columns.values) - start)
         keep_zeros = columns.profiles[feature].has_missing
         return _gather_dense(values, columns.row_step, keep_zeros, rows, out)
-    start, stop = columns.indptr[feature], columns.indptr[feature + 1]
-    values, indices = columns.values[start:stop], columns.indices[start:stop]
+    start, length = columns.indptr[feature], columns.indptr[feature + 1] - columns.indptr[feature]
+    values, indices = window(columns.values, start, length), window(columns.indices, start, length)
     if len(rows) * SEARCH_COST < len(indices):
         return _search_sparse(values, indices, rows, out)
     count, owner = 0, owners[row_of(rows[0])]
     for i in range(len(indices)):
-        out[np.uint64(count)] = pack(values[i], indices[i])
+        out[np.uint64(count)] = pack(values[i], np.int64(indices[i]))
         count += (owners[indices[i]] == owner) & (values[i] != 0)
     return count
 

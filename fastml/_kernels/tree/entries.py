@@ -13,13 +13,14 @@ import numpy as np
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
+from fastml._kernels.primitives.windows import window
 
 FEW_ENTRIES = 12 * REGISTER_BYTES // 8
 DIGIT_COUNTS_SHAPE = (4, 256)
 
 
 @helper
-def pack(value: np.float32, row: np.uint32) -> np.int64:
+def pack(value: np.float32, row: int) -> np.int64:
     return (np.int64(np.float32(value).view(np.int32)) << 32) | np.int64(row)
 
 
@@ -34,35 +35,21 @@ def row_of(entry: np.int64) -> np.uint32:
 
 
 @helper
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Overwrite the start of `target`."""
-    for i in range(len(source)):
-        target[i] = source[i]
+def copy(source: np.ndarray, target: np.ndarray, start: int) -> None:
+    """Overwrite `target` from `start` on. Masked vectors spare a short copy all its branches."""
+    for i in range(0, len(source), simd.lanes(source)):
+        count = len(source) - i
+        simd.store_first(target, start + i, count, simd.load_first(source, i, count))
 
 
 @subroutine
 def sort(entries: np.ndarray, spare: np.ndarray, digit_counts: np.ndarray) -> None:
     """Sort entries by value. They come in the order of their rows, and equal values keep it."""
-    spare = spare[: len(entries)]
+    spare = window(spare, 0, len(entries))
     if len(entries) <= FEW_ENTRIES:
         _sort_by_rank(entries, spare)
     else:
         _sort_by_digits(entries, spare, digit_counts)
-
-
-@subroutine
-def separate(entries: np.ndarray, leaves: np.ndarray, spare: np.ndarray) -> int:
-    """Move to `spare` the entries whose row `leaves`, close the gaps, and count those that stay.
-
-    Both groups keep their order. Writing each entry to both places saves a branch.
-    """
-    n_staying = n_leaving = np.uint64(0)
-    for entry in entries:
-        leaving = np.uint64(leaves[row_of(entry)])
-        entries[n_staying] = spare[n_leaving] = entry
-        n_leaving += leaving
-        n_staying += np.uint64(1) - leaving
-    return int(np.int64(n_staying))
 
 
 @helper
@@ -91,7 +78,9 @@ def _sort_by_rank(entries: np.ndarray, keys: np.ndarray) -> None:
 
 @helper
 def _sort_by_digits(entries: np.ndarray, spare: np.ndarray, counts: np.ndarray) -> None:
-    counts[:] = 0
+    for place in range(4):
+        for digit in range(256):
+            counts[place, digit] = 0
     for entry in entries:
         for place in range(4):
             counts[place, _digit(entry, place)] += 1
@@ -109,4 +98,4 @@ def _sort_by_digits(entries: np.ndarray, spare: np.ndarray, counts: np.ndarray) 
             target[slot], slots[bucket] = entry, slot + 1
         source, target, in_spare = target, source, not in_spare
     if in_spare:
-        copy(spare, entries)
+        copy(spare, entries, 0)

@@ -1,0 +1,210 @@
+"""The Gini index and the entropy, as `criteria`.
+
+A row that moves to the side changes the sums of its own class only. So a screen keeps a running
+total over classes, and corrects one term of it for each row, however many classes there are:
+
+    Gini       the sum, over both children and all classes, of  count^2 / weight
+    entropy    likewise, of  count * log2(count / weight)
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, subroutine
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.exp_log import log
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
+from fastml._kernels.tree.entries import row_of
+from fastml._kernels.tree.records import record_type
+from fastml._kernels.tree.sieve import Sieve, offer
+
+WEIGHTED_VOTE = record_type(label="u4", weight="f8")
+COUNTED_VOTE = record_type(label="u4", weight="u4")
+LN2 = math.log(2.0)
+TINY = 1e-300
+ENTROPY_TERMS = 8
+
+
+class Classes(NamedTuple):
+    """Labels with any weights, for any number of outputs."""
+
+    is_entropy: bool
+    votes: np.ndarray  # (outputs, rows)
+    totals: np.ndarray  # (outputs, classes): the weight of each class in the node
+    side: np.ndarray  # likewise
+    rest: np.ndarray
+    x_log_x: np.ndarray  # see CountedClasses
+
+    def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
+        totals = self.totals
+        _clear(totals)
+        _add_votes(self.votes, rows, totals)
+        weight = base = 0.0
+        for total in totals[0]:
+            weight += total
+        for output in range(len(totals)):
+            for label in range(totals.shape[1]):
+                total = np.float64(totals[output, label])
+                value[output, label] = share = total / weight
+                if not self.is_entropy:
+                    base += total * total
+                elif share > 0:
+                    base += total * math.log2(share)
+        impurity, n_outputs = _impurity(totals, weight, self.is_entropy), float(len(totals))
+        shift = 0.0 if self.is_entropy else weight
+        slack = 256 * EPSILON * len(rows) * n_outputs * weight
+        return Summary(len(rows), weight, impurity, base, 0.0, shift, n_outputs, slack)
+
+    def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+        _clear(self.side)
+        if self.is_entropy:
+            _screen_entropy(self, node, run, sieve)
+        else:
+            _screen_gini(self, node, run, sieve)
+
+    def judge(
+        self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
+    ) -> Verdict:
+        if n_known == 0:
+            _clear(self.side)
+        _add_votes(self.votes, window(side, n_known, len(side) - n_known), self.side)
+        for output in range(len(self.side)):
+            for label in range(self.side.shape[1]):
+                self.rest[output, label] = self.totals[output, label] - self.side[output, label]
+        rest_weight = node.weight - weight
+        side_impurity = _impurity(self.side, weight, self.is_entropy)
+        rest_impurity = _impurity(self.rest, rest_weight, self.is_entropy)
+        score = -rest_weight * rest_impurity - weight * side_impurity
+        side_value, rest_value = self.side[0, 0] / weight, self.rest[0, 0] / rest_weight
+        return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
+
+
+class CountedClasses(Classes):
+    """One output and small whole weights: sums are integers, and logarithms come from a table.
+
+    For entropy, `x_log_x` holds x log2(x) for each x from 0 to the total weight.
+    """
+
+    def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+        _clear(self.side)
+        if self.is_entropy:
+            _screen_counted_entropy(self, node, run, sieve)
+        else:
+            _screen_counted_gini(self, node, run, sieve)
+
+
+@helper
+def _clear(sums: np.ndarray) -> None:
+    for output in range(len(sums)):
+        for label in range(sums.shape[1]):
+            sums[output, label] = 0
+
+
+@helper
+def _add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
+    for output in range(len(sums)):
+        for entry in entries:
+            vote = votes[output, row_of(entry)]
+            sums[output, vote.label] += vote.weight
+
+
+@subroutine
+def _impurity(sums: np.ndarray, weight: float, is_entropy: bool) -> float:
+    """Return the entropy in bits or the Gini index, as a mean over outputs."""
+    impurity = 0.0
+    for output in range(len(sums)):
+        squares = 0.0
+        for label in range(sums.shape[1]):
+            total = np.float64(sums[output, label])
+            if not is_entropy:
+                squares += total * total
+            elif total > 0 and total != weight and total / weight > 0:
+                impurity -= total / weight * (math.log(total / weight) / LN2)
+        if not is_entropy:
+            impurity += 1.0 - squares / (weight * weight)
+    return impurity / len(sums)
+
+
+@helper
+def _screen_counted_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    votes, totals, counts = classes.votes[0], classes.totals[0], classes.side[0]
+    mesh, side_squares, rest_squares, moved = sieve.mesh[0], 0, np.int64(node.base), 0
+    for cut in range(mesh.n_cuts):
+        vote = votes[row_of(run[cut])]
+        label, weight = vote.label, np.int64(vote.weight)
+        before = counts[label]
+        counts[label] = before + weight
+        growth = weight * (2 * before + weight)
+        side_squares += growth
+        rest_squares += growth - 2 * weight * totals[label]
+        moved += weight
+        side = np.float64(moved)
+        rest = node.weight - side
+        squares = side_squares * rest + rest_squares * side
+        if squares >= mesh.bar * (side * rest):
+            offer(sieve, run, cut, side, squares / (side * rest), 0.0)
+
+
+@helper
+def _screen_counted_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    votes, totals, counts = classes.votes[0], classes.totals[0], classes.side[0]
+    mesh, table, side, whole = sieve.mesh[0], classes.x_log_x, np.uint64(0), np.uint64(node.weight)
+    terms = node.base + table[whole]
+    for cut in range(mesh.n_cuts):
+        vote = votes[row_of(run[cut])]
+        label, weight = vote.label, np.uint64(vote.weight)
+        before, total = np.uint64(counts[label]), np.uint64(totals[label])
+        counts[label] = after = before + weight
+        side += weight
+        terms += (table[after] - table[before]) + (table[total - after] - table[total - before])
+        estimate = terms - (table[side] + table[whole - side])
+        if estimate >= mesh.bar:
+            offer(sieve, run, cut, np.float64(side), estimate, 0.0)
+
+
+@helper
+def _screen_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    # The rest's squares shrink by subtraction, so they start higher by all that rounding can take.
+    doubt = 8 * EPSILON * node.n_rows * len(classes.votes) * node.weight * node.weight
+    mesh, side_squares, rest_squares, side = sieve.mesh[0], 0.0, node.base + doubt, 0.0
+    for cut in range(mesh.n_cuts):
+        row = row_of(run[cut])
+        weight = classes.votes[0, row].weight
+        for output in range(len(classes.votes)):
+            label = classes.votes[output, row].label
+            before = classes.side[output, label]
+            classes.side[output, label] = before + weight
+            growth = weight * (2 * before + weight)
+            side_squares += growth
+            rest_squares += growth - 2 * weight * classes.totals[output, label]
+        side += weight
+        rest = node.weight - side
+        squares = side_squares * rest + rest_squares * side
+        if squares >= mesh.bar * (side * rest):
+            offer(sieve, run, cut, side, squares / (side * rest), 2 * doubt / rest)
+
+
+@helper
+def _screen_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    """One vector holds the eight x log x terms that a row changes, with x a share of the node."""
+    lane, ones = simd.arange(run, ENTROPY_TERMS), simd.splat(1.0, ENTROPY_TERMS)
+    is_after, is_rest, is_class = lane & 1 != 0, lane & 2 != 0, lane & 4 != 0
+    signed_bits = simd.where(is_after ^ is_class, -ones, ones) * (node.weight / LN2)
+    mesh, estimate, side, to_share = sieve.mesh[0], node.base, 0.0, 1 / node.weight
+    for cut in range(mesh.n_cuts):
+        row = row_of(run[cut])
+        weight = classes.votes[0, row].weight
+        for output in range(len(classes.votes)):
+            label = classes.votes[output, row].label
+            moved = simd.where(is_class, ones * classes.side[output, label], side)
+            moved = simd.where(is_after, moved + weight, moved)
+            whole = simd.where(is_class, ones * classes.totals[output, label], node.weight)
+            shares = simd.maximum(simd.where(is_rest, whole - moved, moved) * to_share, TINY)
+            estimate += simd.total(shares * signed_bits * log(shares))
+            classes.side[output, label] += weight
+        side += weight
+        if estimate >= mesh.bar:
+            offer(sieve, run, cut, side, estimate, 0.0)

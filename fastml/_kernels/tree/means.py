@@ -1,0 +1,196 @@
+"""Squared error and Poisson deviance, the `criteria` whose leaves predict a mean.
+
+Squares of targets with a large offset lose the digits that matter. So a node measures its own
+offset, and where that is a danger, it sums again around one of its own targets. Other nodes are
+left alone, because centring changes the rounding that decides ties.
+
+For squared error a cut gains  d^2 * weight / (side's weight * rest's weight),  where d sums the
+side's weighted differences from the node's mean. That is what the screen estimates.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, subroutine
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
+from fastml._kernels.tree.entries import row_of, value_of
+from fastml._kernels.tree.records import Record, record_type
+from fastml._kernels.tree.sieve import Sieve, offer
+
+CASE = record_type(target="f8", weight="f8")
+# One output of the current node. Sums are weighted, and of targets less the centre.
+OUTPUT = record_type(centre="f8", total="f8", average="f8", side="f8", side_squares="f8")
+LN2 = math.log(2.0)
+# Beyond this, rounding would reach 2^-12 of the variance.
+DANGEROUS_OFFSET = 2.0**40
+
+
+class Means(NamedTuple):
+    is_poisson: bool
+    cases: np.ndarray  # (outputs, rows)
+    outputs: np.ndarray
+
+    def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
+        outputs, n_rows, is_centred = self.outputs, len(rows), len(rows) == 1
+        for k, output in enumerate(outputs):
+            output.centre = self.cases[k, row_of(rows[0])].target if is_centred else 0.0
+        while True:
+            weight, squares = _add_to_side(self, rows, True)
+            variance = squares / weight
+            for output in outputs:
+                output.total, output.average = output.side, output.side / weight
+                variance -= output.average * output.average
+            if is_centred or n_rows * squares <= DANGEROUS_OFFSET * variance * weight:
+                break
+            for k, output in enumerate(outputs):
+                output.centre = _nearest(self.cases[k], rows, output.average)
+            is_centred = True
+        unsplit = 0.0
+        for k, output in enumerate(outputs):
+            value[k, 0] = output.centre + output.average
+            unsplit += output.total * output.average
+        if self.is_poisson and squares != 0:
+            return _summarise_poisson(self, rows, weight, squares)
+        impurity, slack = variance / len(outputs), 16 * EPSILON * n_rows * squares
+        return Summary(n_rows, weight, impurity, squares, squares, -unsplit, 1.0, slack)
+
+    def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+        if self.is_poisson or len(self.outputs) > 1:
+            _screen_outputs(self, node, run, sieve)
+            return
+        mesh, cases, output = sieve.mesh[0], self.cases[0], self.outputs[0]
+        centre, average, excess, side = output.centre, output.average, 0.0, 0.0
+        for cut in range(mesh.n_cuts):
+            case = cases[row_of(run[cut])]
+            excess += case.weight * (case.target - centre - average)
+            side += case.weight
+            gain, product = excess * excess * node.weight, side * (node.weight - side)
+            if gain >= mesh.bar * product:
+                offer(sieve, run, cut, side, gain / product, 0.0)
+
+    def judge(
+        self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
+    ) -> Verdict:
+        outputs, rest_weight = self.outputs, node.weight - weight
+        squares = _add_to_side(self, window(side, n_known, len(side) - n_known), n_known == 0)[1]
+        if self.is_poisson:
+            score = _poisson_score(outputs, node, weight)
+        else:
+            side_gain = rest_gain = 0.0
+            for output in outputs:
+                side_gain += output.side * output.side
+                rest_gain += (output.total - output.side) * (output.total - output.side)
+            score = side_gain / weight + rest_gain / rest_weight
+        if score < to_beat:
+            return Verdict(score, 0.0, 0.0, 0.0, 0.0)
+        side_impurity, rest_impurity = squares / weight, (node.base - squares) / rest_weight
+        for output in outputs:
+            side_mean, rest_mean = output.side / weight, (output.total - output.side) / rest_weight
+            side_impurity -= side_mean * side_mean
+            rest_impurity -= rest_mean * rest_mean
+        side_impurity, rest_impurity = side_impurity / len(outputs), rest_impurity / len(outputs)
+        if self.is_poisson:
+            # Each child's own deviance would take a pass over its rows. Their mean serves as well.
+            decrease = max(score - node.base, 0.0) * LN2 / (node.weight * len(outputs))
+            side_impurity = rest_impurity = node.impurity - decrease
+        first = outputs[0]
+        side_value = first.centre + first.side / weight
+        rest_value = first.centre + (first.total - first.side) / rest_weight
+        return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
+
+
+@helper
+def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float, float]:
+    """Return the weight of the entries, and the squares of the whole side over all outputs."""
+    weight = all_squares = 0.0
+    for k, output in enumerate(means.outputs):
+        total, squares = (0.0, 0.0) if afresh else (output.side, output.side_squares)
+        weight = 0.0
+        for entry in entries:
+            case = means.cases[k, row_of(entry)]
+            target = case.target - output.centre
+            weight += case.weight
+            total += case.weight * target
+            squares += case.weight * target * target
+        output.side, output.side_squares = total, squares
+        all_squares += squares
+    return weight, all_squares
+
+
+@helper
+def _nearest(cases: np.ndarray, rows: np.ndarray, mean: float) -> float:
+    """Return the target nearest the mean. Unlike the mean, it keeps whole numbers whole."""
+    nearest = cases[row_of(rows[0])].target
+    for row in rows:
+        if abs(cases[row_of(row)].target - mean) < abs(nearest - mean):
+            nearest = cases[row_of(row)].target
+    return nearest
+
+
+@helper
+def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    mesh, side = sieve.mesh[0], 0.0
+    for output in means.outputs:
+        output.side = 0.0
+    for cut in range(mesh.n_cuts):
+        row, excess = row_of(run[cut]), 0.0
+        weight = means.cases[0, row].weight
+        side += weight
+        for k, output in enumerate(means.outputs):
+            output.side += weight * (means.cases[k, row].target - output.centre)
+            excess += (output.side - side * output.average) * (output.side - side * output.average)
+        if value_of(run[cut]) != value_of(run[cut + 1]):  # logarithms are worth a branch
+            if means.is_poisson:
+                estimate = _poisson_score(means.outputs, node, side)
+            else:
+                estimate = excess * node.weight / (side * (node.weight - side))
+            if estimate >= mesh.bar:
+                offer(sieve, run, cut, side, estimate, 0.0)
+
+
+@helper
+def _log_likelihood(total: float, weight: float, centre: float) -> float:
+    """Return a group's Poisson log-likelihood in bits, up to terms that all cuts share."""
+    baseline = centre * weight
+    if weight <= 0 or baseline + total <= 0:
+        return -np.inf  # it would predict zero
+    if centre == 0:
+        return total * (math.log(total / weight) / LN2)
+    return ((baseline + total) * math.log1p(total / baseline) - total) / LN2
+
+
+@subroutine
+def _poisson_score(outputs: np.ndarray, node: Summary, weight: float) -> float:
+    side_score = rest_score = 0.0
+    for output in outputs:
+        rest = output.total - output.side
+        if output.centre == 0 and rest <= node.n_rows * EPSILON * output.total:
+            return -np.inf  # zeros, and what rounding left of the others
+        side_score += _log_likelihood(output.side, weight, output.centre)
+        rest_score += _log_likelihood(rest, node.weight - weight, output.centre)
+    return side_score + rest_score
+
+
+@subroutine
+def _summarise_poisson(means: Means, rows: np.ndarray, weight: float, squares: float) -> Summary:
+    loss = unsplit = 0.0
+    for k, output in enumerate(means.outputs):
+        unsplit += _log_likelihood(output.total, weight, output.centre)
+        for row in rows:
+            loss += _half_deviance(means.cases[k, row_of(row)], output.centre + output.average)
+    impurity = loss / (weight * len(means.outputs))
+    slack = 256 * EPSILON * len(rows) * math.sqrt(abs(len(means.outputs) * weight * squares))
+    return Summary(len(rows), weight, impurity, unsplit, np.inf, 0.0, 1.0, slack)
+
+
+@helper
+def _half_deviance(case: Record, mean: float) -> float:
+    if not mean > 0:
+        return np.inf
+    excess = case.target - mean
+    if excess <= -mean:
+        return case.weight * mean
+    return case.weight * (case.target * math.log1p(excess / mean) - excess)

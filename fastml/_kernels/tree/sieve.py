@@ -1,0 +1,60 @@
+"""The shortlist of a column's cuts that may be the best of the node.
+
+A cut gets on the list if it is allowed and its estimate reaches the *bar*. It then raises the bar
+to its own estimate, less what rounding can explain. So nearly all cuts fail one well-predicted
+comparison, which needs no division, and no cut that could win is lost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.tree.entries import value_of
+from fastml._kernels.tree.records import record_type
+
+MESH = record_type(
+    bar="f8",
+    margin="f8",  # how far below an estimate the bar may rise
+    length="i8",  # of the shortlist
+    n_cuts="i8",  # that leave the rest enough rows
+    min_rows="i8",
+    min_weight="f8",
+    node_weight="f8",
+    gap="f4",
+    backwards="?",  # the run's values fall, so the side is the right child
+)
+CANDIDATE = record_type(cut="i8", weight="f8", estimate="f8")
+
+
+class Sieve(NamedTuple):
+    mesh: np.ndarray  # of one record
+    shortlist: np.ndarray
+
+
+@helper
+def neighbours(run: np.ndarray, cut: int, backwards: bool) -> tuple[np.float32, np.float32]:
+    """Return the values below and above a cut."""
+    this, following = value_of(run[np.uint64(cut)]), value_of(run[np.uint64(cut + 1)])
+    return (following, this) if backwards else (this, following)
+
+
+@helper
+def offer(
+    sieve: Sieve, run: np.ndarray, cut: int, weight: float, estimate: float, doubt: float
+) -> None:
+    """List a cut whose side has this weight, if it is allowed.
+
+    Its estimate may be too high by `doubt`, beyond the node's slack.
+    """
+    mesh = sieve.mesh[0]
+    lower, upper = neighbours(run, cut, mesh.backwards)
+    if upper <= lower + mesh.gap or cut + 1 < mesh.min_rows:
+        return
+    if weight < mesh.min_weight or mesh.node_weight - weight < mesh.min_weight:
+        return
+    candidate = sieve.shortlist[mesh.length]
+    candidate.cut, candidate.weight, candidate.estimate = cut, weight, estimate
+    mesh.length += 1
+    if estimate - doubt - mesh.margin > mesh.bar:
+        mesh.bar = estimate - doubt - mesh.margin

@@ -1,0 +1,131 @@
+"""The rows of each node, and their columns, sorted once or whenever they are needed.
+
+A stable partition of a sorted list leaves two sorted lists, so no node below the root has to sort
+(Shafer, Agrawal and Mehta, SPRINT, 1996). That costs O(entries) for each level of the tree, for
+every feature, so it pays only when a node searches a good share of them.
+
+All presorted entries lie in one array. A node has a list of *spans* that say where, one for each
+feature that still varies in it. The larger child takes over its parent's list and the smaller one
+gets a new list, so that deep trees and wide sparse data need little room.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.columns import BAND, Columns, gather
+from fastml._kernels.tree.entries import copy, row_of, sort, value_of
+from fastml._kernels.tree.records import Record, record_type
+
+SPAN = record_type(start="i8", length="i4", feature="u4")
+
+
+class Table(NamedTuple):
+    """X, arranged by node. The last three arrays are empty unless it is presorted."""
+
+    columns: Columns
+    rows: np.ndarray  # int64: those with weight, grouped by node and ascending in each
+    owners: np.ndarray  # int32 for each row: the last node that had it and was searched
+    departs: np.ndarray  # uint8 for each row: whether it goes to the smaller child
+    column: np.ndarray  # room for a column and one entry more
+    spare: np.ndarray  # likewise
+    digit_counts: np.ndarray  # for sorting
+    entries: np.ndarray
+    spans: np.ndarray  # the lists of all nodes that wait to be split
+    span_of: np.ndarray  # int64 for each feature: where the current node has its span, if it does
+
+
+@kernel
+def presort(table: Table, first: int, stop: int) -> None:
+    """Fill the root's spans for some features, which come with length 0, with sorted entries."""
+    rows, entries, spans = table.rows, table.entries, window(table.spans, first, stop - first)
+    band = len(rows) if len(table.columns.indptr) else BAND
+    for start in range(0, len(rows), band):
+        some_rows = window(rows, start, min(band, len(rows) - start))
+        for span in spans:
+            end = span.start + span.length
+            out = window(entries, end, len(entries) - end)
+            span.length += gather(table.columns, int(span.feature), some_rows, table.owners, out)
+    for span in spans:
+        sort(window(entries, span.start, span.length), table.spare, table.digit_counts)
+
+
+@helper
+def enter(table: Table, task: Record, number: int) -> None:
+    """Get ready to read the columns of a node."""
+    for at in range(task.first_span, task.first_span + task.n_spans):
+        span = table.spans[np.uint64(at)]
+        table.span_of[span.feature] = at
+        simd.prefetch(table.entries, span.start)
+        simd.prefetch(table.entries, span.start + span.length - 1)
+    if len(table.columns.indptr) and not len(table.spans):
+        for row in window(table.rows, task.first_row, task.n_rows):
+            table.owners[row_of(row)] = number
+
+
+@helper
+def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int, int]:
+    """Return the start and length of a node's column: in `entries`, or else in `column`."""
+    if len(table.spans):
+        at = table.span_of[np.uint64(feature)]
+        span = table.spans[np.uint64(at)]
+        is_listed = task.first_span <= at < task.first_span + task.n_spans
+        return (span.start, int(span.length)) if is_listed and span.feature == feature else (0, 0)
+    rows = window(table.rows, task.first_row, task.n_rows)
+    length = gather(table.columns, feature, rows, table.owners, table.column)
+    if in_order:
+        sort(window(table.column, 0, length), table.spare, table.digit_counts)
+    return 0, length
+
+
+@helper
+def goes_left(value: float, threshold: float, missing_left: bool) -> bool:
+    """Route the value of an entry."""
+    return missing_left if value == np.inf else value <= threshold
+
+
+@helper
+def divide_rows(table: Table, split: Record, larger: Record, smaller: Record) -> None:
+    """Share out the rows of a node between the tasks of its children, which come as its copies."""
+    rows = window(table.rows, larger.first_row, larger.n_rows)
+    start, length = read(table, larger, split.feature, False)
+    if length < len(rows):
+        for row in rows:
+            table.departs[row_of(row)] = (split.threshold >= 0) == larger.is_right
+    for entry in window(table.entries if len(table.spans) else table.column, start, length):
+        is_left = goes_left(value_of(entry), split.threshold, split.missing_left)
+        table.departs[row_of(entry)] = is_left == larger.is_right
+    larger.n_rows = _partition(rows, table.departs, table.spare)
+    smaller.first_row, smaller.n_rows = larger.first_row + larger.n_rows, len(rows) - larger.n_rows
+
+
+@helper
+def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
+    """Then share out its entries. The smaller child's `first_span` must point to free room."""
+    spans, n_kept, n_new = table.spans, 0, 0
+    for span in window(spans, larger.first_span, larger.n_spans):
+        start, length, feature = span.start, span.length, span.feature
+        n_staying = _partition(window(table.entries, start, length), table.departs, table.spare)
+        kept = spans[np.uint64(larger.first_span + n_kept)]
+        kept.start, kept.length, kept.feature = start, n_staying, feature
+        new = spans[np.uint64(smaller.first_span + n_new)]
+        new.start, new.length, new.feature = start + n_staying, length - n_staying, feature
+        n_kept += n_staying > 0
+        n_new += n_staying < length
+    larger.n_spans, smaller.n_spans = n_kept, n_new
+
+
+@helper
+def _partition(entries: np.ndarray, departs: np.ndarray, spare: np.ndarray) -> int:
+    """Move the entries whose row departs to the end, and count the others. Both keep their order."""
+    n_staying = n_departing = 0
+    for entry in entries:
+        is_departing = np.int64(departs[row_of(entry)])
+        entries[np.uint64(n_staying)] = spare[np.uint64(n_departing)] = entry  # saves a branch
+        n_departing += is_departing
+        n_staying += 1 - is_departing
+    copy(window(spare, 0, n_departing), entries, n_staying)
+    return n_staying
