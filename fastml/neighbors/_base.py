@@ -93,7 +93,8 @@ class NeighborsModel:
         self._check_method(X)
         compat.store_training_rows(self, X.copy() if sparse.issparse(X) else X)
         self.n_samples_fit_ = X.shape[0]
-        self._index  # noqa: B018  (making it checks the metric's parameters)
+        if self.algorithm != "brute":  # with which scikit-learn, too, waits for the first query
+            self._index  # noqa: B018  (making it checks the metric against the data)
         return y
 
     def _effective_metric(self) -> tuple[str, dict[str, Any]]:
@@ -148,6 +149,12 @@ class NeighborsModel:
             return None
         if self.effective_metric_ == "precomputed":
             return check_distances(X, self.n_samples_fit_, type(self))
+        is_sparse_model = sparse.issparse(compat.training_rows(self))
+        if sparse.issparse(X) and not is_sparse_model and self.algorithm.endswith("tree"):
+            raise ValueError(
+                f"{self.algorithm} does not work with sparse matrices. "
+                "Densify the queries, or set algorithm='auto'."
+            )
         return validate(self, X, reset=False, **self._input_options(self.effective_metric_))
 
     def _checked_count(self, n_neighbors: Any) -> int:
@@ -189,5 +196,6 @@ class NeighborsModel:
 def check_graph_mode(mode: str) -> None:
     if mode not in ("connectivity", "distance"):
         raise ValueError(
-            f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead'
+            'Unsupported mode, must be one of "connectivity", or "distance" '
+            f'but got "{mode}" instead'
         )

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from fastml._kernels.primitives.machine import aligned_zeros
-from fastml._kernels.spatial.kd_tree import LEAF_SIZE, KDTree, fill_leaves, write_split_keys
+from fastml._kernels.spatial.kd_tree import LEAF_SIZE, KDTree, fill_leaves, split_nodes
 from fastml._support.threads import run_blocks
 
 # One task finishes a subtree of so many points, while they are in its cache.
@@ -44,13 +44,8 @@ def tree_order(points: np.ndarray, scales: np.ndarray, leaf_size: int = LEAF_SIZ
     row_mask = span - 1
 
     def split(span: int, final_span: int, start: int, stop: int) -> None:
-        part = keys[start:stop]
         while span > final_span:
-            write_split_keys(points, scales, part, span, row_mask)
-            whole, rest = part[: len(part) // span * span], part[len(part) // span * span :]
-            whole.reshape(-1, span).partition(span // 2)
-            if len(rest) > span // 2:
-                rest.partition(span // 2)
+            split_nodes(points, scales, keys[start:stop], span, row_mask)
             span //= 2
 
     while span > SUBTREE_SIZE:

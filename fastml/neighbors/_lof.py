@@ -105,7 +105,7 @@ class LocalOutlierFactor(NeighborsModel, KernelEstimator, sklearn.neighbors.Loca
     @_only_if_novelty(True, "score_samples")
     @computes
     def score_samples(self, X: Any) -> np.ndarray:
-        """Return minus the local outlier factor of new rows: about -1 for inliers, less otherwise."""
+        """Return minus the local outlier factor of new rows, which is about -1 for inliers."""
         check_is_fitted(self)
         if X is None:
             raise ValueError("X is None. The training rows' scores are negative_outlier_factor_.")

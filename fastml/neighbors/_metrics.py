@@ -123,9 +123,7 @@ def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
     # With a unit diagonal, features in very different units do not drown each other.
     units = np.sqrt(np.where(VI.diagonal() > 0, VI.diagonal(), 1.0))
     eigenvalues, axes = np.linalg.eigh((VI + VI.T) / 2 / units / units[:, None])
-    if eigenvalues[0] < -1e-6 * abs(eigenvalues[-1]):
-        raise ValueError("The mahalanobis metric needs a positive semi-definite V or VI.")
-    whitening = np.ascontiguousarray(units[:, None] * axes * np.sqrt(eigenvalues.clip(0)))
+    whitening = np.ascontiguousarray(units[:, None] * axes * np.sqrt(abs(eigenvalues)))
     origin = np.median(np.asarray(X[:: max(1, len(X) // 64)], np.float64), axis=0)
 
     def whiten(rows: np.ndarray) -> np.ndarray:
@@ -138,7 +136,17 @@ def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
         run_blocks(block, len(rows), max(1, 2**24 // whitening.size))
         return white
 
-    return Space(_metric(metrics.EUCLIDEAN, n_features), whiten)
+    if eigenvalues[0] > -1e-12 * abs(eigenvalues[-1]):
+        return Space(_metric(metrics.EUCLIDEAN, n_features), whiten)
+    # Not a metric, but scikit-learn takes it, and it may be positive on the data at hand.
+    signed = Metric(metrics.SIGNED_SQUARES, 2.0, np.sign(eigenvalues))
+    return Space(signed, whiten, _root_of_signed_squares, np.square)
+
+
+def _root_of_signed_squares(totals: np.ndarray) -> np.ndarray:
+    if (totals < 0).any():
+        raise ValueError("A squared distance is negative: V or VI is not positive semi-definite.")
+    return np.sqrt(totals)
 
 
 def _unit_rows(X: Any) -> Any:

@@ -58,6 +58,7 @@ class TreeSearch(Searcher):
 
     FEWEST_ROWS = BOX_GROUP * LEAF_SIZE
     N_PROBES = 16
+    QUERY_CELL = 512
 
     def __init__(self, points: np.ndarray, metric: Metric) -> None:
         self._points, self._metric = points, metric
@@ -89,7 +90,7 @@ class TreeSearch(Searcher):
         """Queries that follow each other then find the same leaves in the cache."""
         if queries is self._points:
             return self._tree.rows
-        return tree_order(queries, self._metric.scales, leaf_size=8 * LEAF_SIZE)
+        return tree_order(queries, self._metric.scales, leaf_size=self.QUERY_CELL)
 
     def _count_opened_nodes(self, queries: np.ndarray, found: Found) -> int:
         waiting = aligned_zeros((MOST_STEPS_DOWN, BOX_GROUP), np.float64)

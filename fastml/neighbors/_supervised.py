@@ -127,8 +127,8 @@ class KNeighborsClassifier(
         rows, weights = self._weighted_neighbors(X)
         if weights is not None and not weights.any(axis=1).all():
             raise ValueError(
-                "All neighbors of some sample is getting zero weights, so no class can win. "
-                "Choose weights that leave each query a voter."
+                "All neighbors of some sample is getting zero weights. Please modify 'weights' "
+                "to avoid this case if you are using a user-defined function."
             )
         return rows, weights
 

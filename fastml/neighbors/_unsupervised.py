@@ -78,7 +78,7 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """Return `radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, distances."""
+        """Return `radius_neighbors` as a CSR matrix of ones, or of distances, by `mode`."""
         check_is_fitted(self)
         check_graph_mode(mode)
         return self._graph(mode, *self._within(X, radius, sort_results and mode == "distance"))

@@ -23,6 +23,7 @@ from fastml._kernels.spatial.metrics import TILE_ROWS
 NO_ROW = 2**62
 LANES = REGISTER_BYTES // 8
 LONGEST_SORTED = 6 * LANES
+PREFETCH_AHEAD = 8
 
 
 class Found(NamedTuple):
@@ -92,10 +93,22 @@ def _insert(distances: np.ndarray, rows: np.ndarray, distance: float, row: int) 
 def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> None:
     """Offer the first `rows`, up to a tile of them, at the distances in a vector's lanes."""
     lanes = simd.bits(distances <= found.limits[q]) & ((1 << min(len(rows), TILE_ROWS)) - 1)
+    if found.k > 0 and simd.count_ones(lanes) > found.k + 4 and len(rows) >= TILE_ROWS:
+        lanes &= simd.bits(_ranks(distances) < found.k)  # cheaper than inserting the others
     while lanes:
         lane = simd.lowest_one(lanes)
         offer(found, q, distances[lane], rows[np.uint64(lane)])
         lanes = simd.drop_lowest_one(lanes)
+
+
+@helper
+def _ranks(distances: Vector) -> Vector:
+    """Count the nearer lanes for each lane. Rounding to float32 can only lower a count."""
+    rounded = simd.convert(distances, np.float32)
+    ranks = simd.splat(np.int32(0), TILE_ROWS)
+    for lane in range(TILE_ROWS):
+        ranks = simd.where(rounded > rounded[lane], ranks + 1, ranks)
+    return ranks
 
 
 @kernel
@@ -130,10 +143,16 @@ def deliver(found: Found, places: np.ndarray, distances: np.ndarray, rows: np.nd
 
     If these hold only k - 1 entries, the queries are the training rows: each leaves itself out.
     """
-    leave_self_out = rows.shape[1] < found.k
+    last = rows.shape[1] - 1
+    leave_self_out = last + 1 < found.k
     for q in range(len(places)):
+        # The places are scattered, so each would wait for memory.
+        upcoming = places[min(q + PREFETCH_AHEAD, len(places) - 1)]
+        for i in (0, last // 2, last):
+            simd.prefetch(distances, (upcoming, i))
+            simd.prefetch(rows, (upcoming, i))
         place, skipped = np.uint64(places[q]), False
-        for i in range(rows.shape[1]):
+        for i in range(last + 1):
             skipped |= leave_self_out & (found.rows[q, i] == places[q])
             entry = np.uint64(i + skipped)
             distances[place, i], rows[place, i] = found.distances[q, entry], found.rows[q, entry]

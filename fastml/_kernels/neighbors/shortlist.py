@@ -40,12 +40,12 @@ class Shortlists(NamedTuple):
 
 @kernel
 def shortlist(tiles: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists) -> None:
-    """Fill the lists. `queries` holds -2q for a multiple of four queries; `norms` is (tiles, width)."""
+    """Fill the lists. `queries` holds -2q, in groups of four; `norms` is (n_tiles, width)."""
     for t in range(len(tiles)):
         for q in range(0, len(queries), QUERY_GROUP):
             s0, s1, s2, s3 = _scores(tiles[t], queries, q, simd.load(norms, (t, 0), TILE_WIDTH))
-            c0, c1, c2, c3 = lists.cutoffs[q : q + QUERY_GROUP]
-            if simd.bits((s0 <= c0) | (s1 <= c1) | (s2 <= c2) | (s3 <= c3)):
+            cuts = simd.load(lists.cutoffs, q, QUERY_GROUP)
+            if simd.bits((s0 <= cuts[0]) | (s1 <= cuts[1]) | (s2 <= cuts[2]) | (s3 <= cuts[3])):
                 _append(lists, q, s0, t * TILE_WIDTH)
                 _append(lists, q + 1, s1, t * TILE_WIDTH)
                 _append(lists, q + 2, s2, t * TILE_WIDTH)

@@ -1,4 +1,4 @@
-"""Quickselect and quicksort on pairs (key, tag), held in two arrays. No two pairs may be equal.
+"""Quickselect and quicksort on distinct keys, or on distinct pairs (key, tag) in two arrays.
 
 Partitioning has no branch on the data, as half of them would be mispredicted. (Hoare, Quicksort,
 1962; Alexandrescu, Lomuto's Comeback, 2020.)
@@ -19,6 +19,27 @@ STACK_SIZE = 2 * 64
 def precedes(key: Any, tag: Any, other_key: Any, other_tag: Any) -> Any:
     """Compare by key, then by tag. It takes scalars or vectors."""
     return (key < other_key) | ((key == other_key) & (tag < other_tag))
+
+
+@helper
+def select_keys(keys: np.ndarray, rank: int) -> None:
+    """Move the `rank` smallest keys to the front, in any order."""
+    while 0 < rank < len(keys):
+        third = len(keys) // 3
+        first = _hashed_place(third, keys[0])
+        a, b, c = keys[first], keys[first + third], keys[-1 - first]
+        # Some key is below this pivot and the pivot is not, so each round makes way.
+        pivot = max(min(a, b), min(max(a, b), c)) if third else max(a, c)
+        split = np.uint64(0)
+        for i in range(len(keys)):
+            key = keys[i]
+            keys[i], keys[split] = keys[split], key
+            split += np.uint64(key < pivot)
+        n_smaller = int(np.int64(split))
+        if rank < n_smaller:
+            keys = keys[:n_smaller]
+        else:
+            keys, rank = keys[n_smaller:], rank - n_smaller
 
 
 @subroutine
@@ -54,8 +75,7 @@ def sort_pairs(keys: np.ndarray, tags: np.ndarray, stack: np.ndarray) -> None:
 def _partition(keys: np.ndarray, tags: np.ndarray) -> int:
     """Put the pairs that precede a pivot before it and the others after; return its place."""
     last = len(keys) - 1
-    # A hashed place, so that no order of the input makes the pivots bad time after time.
-    place = ((last * 40503 + (np.int64(tags[last]) & 0xFFFF) * 30011) & 0xFFFF) * len(keys) >> 16
+    place = _hashed_place(len(keys), tags[last])
     pivot_key, pivot_tag = keys[place], tags[place]
     keys[place], tags[place] = keys[last], tags[last]
     split = np.uint64(0)
@@ -67,6 +87,12 @@ def _partition(keys: np.ndarray, tags: np.ndarray) -> int:
     keys[last], tags[last] = keys[split], tags[split]
     keys[split], tags[split] = pivot_key, pivot_tag
     return int(np.int64(split))
+
+
+@helper
+def _hashed_place(size: int, salt: Any) -> int:
+    """Pick a place below `size`, so that no order of the input gives bad pivots time after time."""
+    return ((size * 40503 + int(np.int64(salt) & 0xFFFF) * 30011) & 0xFFFF) * size >> 16
 
 
 @helper

@@ -5,7 +5,7 @@ node i has the children 2i and 2i + 1. Each level halves the runs, down to leave
 points, so all leaves but the last are full and the nodes past the last point are empty.
 
 Building. A node's points are split at the median of the feature in which they spread most. Each
-point gets one integer key, its feature above its row number, and NumPy's vectorised `partition`
+point gets one integer key, its feature above its row number, and quickselect on those
 does the rest. The split need not be exact, as the boxes are measured afterwards. It costs
 O(n log n + n d). (Friedman, Bentley and Finkel, An Algorithm for Finding Best Matches in
 Logarithmic Expected Time, 1977.)
@@ -17,6 +17,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.sort_pairs import select_keys
 from fastml._kernels.spatial.metrics import TILE_ROWS, copy_to_lane
 
 LEAF_SIZE = TILE_ROWS
@@ -34,11 +35,11 @@ class KDTree(NamedTuple):
 
 
 @kernel
-def write_split_keys(
+def split_nodes(
     points: np.ndarray, scales: np.ndarray, keys: np.ndarray, span: int, row_mask: int
 ) -> None:
-    """Key each run of `span` points by its widest feature. `keys & row_mask` stay the rows."""
-    for start in range(0, len(keys), span):
+    """Halve each run of `span` keys by its widest feature. `keys & row_mask` are the rows."""
+    for start in range(0, len(keys) - span // 2, span):
         run = keys[start : start + span]
         feature, middle = _widest_feature(points, scales, run, row_mask)
         for i in range(len(run)):
@@ -47,13 +48,14 @@ def write_split_keys(
             word = np.float64(points[np.uint64(row), feature] - middle).view(np.int64)
             ascending = word ^ ((word >> 63) & ALL_BUT_SIGN)
             run[i] = (ascending & ~row_mask) | row
+        select_keys(run, span // 2)
 
 
 @helper
 def _widest_feature(
     points: np.ndarray, scales: np.ndarray, run: np.ndarray, row_mask: int
 ) -> tuple[np.uint64, np.float64]:
-    """Return the feature with the largest mean absolute deviation in a sample, and a value of it."""
+    """Return the feature whose mean absolute deviation in a sample is largest, and one value."""
     sample = run[:: max(1, len(run) // SPREAD_SAMPLE)]
     width, n_features = simd.lanes(points), points.shape[1]
     widest, most = 0, -1.0

@@ -24,8 +24,8 @@ BOX_GROUP = 8
 
 # These grow with the gap in each feature, so a box bounds them.
 EUCLIDEAN, SQUARES, MANHATTAN, CHEBYSHEV, POWERS, HAMMING = range(6)
-# These need two sums. Cosine expects rows of length one or zero.
-COSINE, JACCARD, NAN_EUCLIDEAN = range(6, 9)
+# No box bounds these. Cosine expects rows of length one or zero, and Jaccard zeros and ones.
+COSINE, JACCARD, NAN_EUCLIDEAN, SIGNED_SQUARES = range(6, 10)
 
 SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 
@@ -33,7 +33,9 @@ SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 class Metric(NamedTuple):
     kind: int
     p: float  # the exponent of POWERS, which is Minkowski's distance before its root
-    scales: np.ndarray  # (d,) multiplies each feature's gap; for HAMMING, its weight
+    scales: (
+        np.ndarray
+    )  # (d,) multiplies each feature's gap; for HAMMING and SIGNED_SQUARES, its term
 
 
 @helper
@@ -41,7 +43,7 @@ def tile_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vecto
     """Return the distances to the rows of a tile (d, TILE_ROWS), under any metric."""
     if metric.kind < COSINE:
         return gap_distances(tile, None, query, metric, simd.zeros(tile, TILE_ROWS))
-    return _paired_sums(tile, query, metric)
+    return _unbounded_distances(tile, query, metric)
 
 
 @helper
@@ -101,7 +103,7 @@ def _power(base: Vector, p: float) -> Vector:
 
 
 @helper
-def _paired_sums(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
+def _unbounded_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
     apart = shared = simd.zeros(tile, TILE_ROWS)
     for j in range(len(query)):
         column = simd.load(tile, (j, 0), TILE_ROWS)
@@ -109,14 +111,18 @@ def _paired_sums(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
         if metric.kind == NAN_EUCLIDEAN:
             apart = simd.where(gap == gap, apart + gap * gap, apart)
             shared = simd.where(gap == gap, shared + 1.0, shared)
+        elif metric.kind == SIGNED_SQUARES:
+            apart += gap * (column - query[j])
         else:
             apart += gap * gap
             shared += column * query[j]
     if metric.kind == COSINE:
         # The first form is exactly zero for equal rows, the second exactly one for disjoint ones.
         return simd.where(shared > 0.5, apart * 0.5, 1.0 - shared)
-    if metric.kind == JACCARD:  # of zeros and ones
+    if metric.kind == JACCARD:
         return apart / simd.maximum(apart + shared, 1.0)
+    if metric.kind == SIGNED_SQUARES:
+        return apart
     return simd.where(shared > 0.0, simd.sqrt(apart / shared * len(query)), np.inf)
 
 

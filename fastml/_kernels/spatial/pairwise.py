@@ -6,9 +6,9 @@ The turn costs as much as about four queries, and no copy of the data is kept.
 
 import numpy as np
 
-from fastml._kernels._jit import kernel
+from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, copy_to_lane, tile_distances
 
 
@@ -37,6 +37,15 @@ def measure_rows(
         for first in range(0, counts[group], TILE_ROWS):
             count = min(TILE_ROWS, counts[group] - first)
             for lane in range(count):
+                _prefetch_row(points, rows[group, min(first + lane + 4, counts[group] - 1)])
                 copy_to_lane(points[rows[group, first + lane]], tile, lane)
             for q in range(group * group_size, (group + 1) * group_size):
                 simd.store_first(out, (q, first), count, tile_distances(tile, queries[q], metric))
+
+
+@helper
+def _prefetch_row(points: np.ndarray, row: int) -> None:
+    """A shortlist's rows are scattered. After the first lines, the CPU sees the pattern itself."""
+    step = CACHE_LINE_BYTES // points.itemsize
+    for j in range(0, min(points.shape[1] + step - 1, 8 * step), step):
+        simd.prefetch(points, (row, j))
