@@ -12,10 +12,10 @@ from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._kernels.isolation import sweep, walk
 from fastml._kernels.isolation.columns import as_columns
 from fastml._kernels.isolation.growth import NODE
 from fastml._kernels.isolation.sampling import SEED_LIMIT, Population
-from fastml._kernels.isolation.scoring import Maze, lay_out
 from fastml._support.config import thread_count
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.memory import require_memory
@@ -28,8 +28,10 @@ from fastml.ensemble._isolation_trees import (
     draw_samples,
     export_tree,
     grow_trees,
-    sum_path_lengths,
+    suits_sweep,
+    sweep_rows,
     typical_path_length,
+    walk_rows,
 )
 
 # A watched fit reports after every so many trees for each thread.
@@ -225,18 +227,26 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
     def _roots(self) -> np.ndarray:
         return np.cumsum(self._trees["n_nodes"]) - self._trees["n_nodes"]
 
-    @lazy
-    def _maze(self) -> Maze:
+    def _path_lengths(self) -> np.ndarray:
         """Paths count by their excess over the typical one, so that no excess sums to exactly 0."""
         excess = typical_path_length(self._nodes["n_rows"])
         excess += self._nodes["depth"] - typical_path_length(np.array(self.max_samples_))
         if len(self._nodes) == len(self._trees):
             excess[:] = 0  # nothing could be split, so no row is odd, whatever a bootstrap drew
-        return lay_out(self._nodes, self._roots(), excess, self.n_features_in_)
+        return excess
+
+    @lazy
+    def _maze(self) -> walk.Maze:
+        return walk.lay_out(self._nodes, self._roots(), self._path_lengths(), self.n_features_in_)
+
+    @lazy
+    def _sweep(self) -> sweep.Sweep:
+        return sweep.lay_out(self._nodes, self._roots(), self._path_lengths())
 
     def _scores(self, X: Any) -> np.ndarray:
         began = time.perf_counter()
-        scores = sum_path_lengths(self._maze, X)
+        sweeps = suits_sweep(self._trees, X)
+        scores = sweep_rows(self._sweep, X) if sweeps else walk_rows(self._maze, X)
         typical = len(self._trees) * typical_path_length(np.array(self.max_samples_))
         scores *= -1 / typical if typical else 0.0
         np.exp2(scores, out=scores)

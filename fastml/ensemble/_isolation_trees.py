@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import ExtraTreeRegressor
 
-from fastml._kernels.isolation import growth, sampling, scoring
+from fastml._kernels.isolation import growth, sampling, sweep, walk
 from fastml._kernels.isolation.columns import Columns
 from fastml._support.sklearn_compat.isolation import DRAWS_MISSING_SIDE_FIRST
 from fastml._support.sklearn_compat.tree import build_tree
@@ -14,7 +14,10 @@ from fastml._support.threads import run_blocks
 
 # Saved models hold one of these records for each tree. Its nodes follow those of the tree before.
 TREE = np.dtype([(name, "i8") for name in ("seed", "n_features", "max_depth", "n_nodes")])
-STEPS_PER_TASK = 1 << 23
+# Work is counted in steps of a walk, which take about a nanosecond.
+STEPS_PER_TASK = 1 << 21
+# With fewer rows a sweep cannot repay its layout; with more features its tile outgrows the cache.
+LEAST_ROWS_TO_SWEEP, MOST_FEATURES_TO_SWEEP = 1024, 128
 
 
 def depth_limit(sample_size: int) -> int:
@@ -64,49 +67,53 @@ def grow_trees(
             grown.append(grower.nodes[:n_nodes].copy())
         return grown
 
-    # Timed against a step of scoring, a row costs some 32 at each level.
-    steps_per_tree = 32 * (sample_size * max_depth + population.n_features)
+    shuffled = population.n_rows if sample_size > sampling.FEW * population.n_rows else 0
+    steps_per_tree = 16 * sample_size * max_depth + 4 * (shuffled + population.n_features) + 2**14
     blocks = run_blocks(grow_block, len(trees), max(1, STEPS_PER_TASK // steps_per_tree))
     return [nodes for block in blocks for nodes in block]
 
 
-def sum_path_lengths(maze: scoring.Maze, X: Any) -> np.ndarray:
-    """Walk the rows of a float array of any layout, or of a CSR matrix, through all trees."""
-    sums = np.zeros(X.shape[0])
-    score_tile = _score_dense if isinstance(X, np.ndarray) else _score_sparse
+def suits_sweep(trees: np.ndarray, X: Any) -> bool:
+    """Tell whether a sweep beats a walk. They give the same sums, to the bit."""
+    return (
+        isinstance(X, np.ndarray)
+        and len(X) >= LEAST_ROWS_TO_SWEEP
+        and X.shape[1] <= MOST_FEATURES_TO_SWEEP
+        and trees["max_depth"].max() <= sweep.MAX_DEPTH
+    )
 
-    def score_block(start: int, stop: int) -> None:
-        keys = scoring.new_tile(stop - start, X.shape[1])
-        for first in range(start, stop, len(keys)):
-            rows = slice(first, min(first + len(keys), stop))
-            score_tile(maze, X, rows, keys, sums[rows])
 
-    steps_per_row = scoring.TREES_IN_FLIGHT * int(maze.n_steps.sum() + len(maze.n_steps))
-    steps_per_row += X.size // X.shape[0]
-    run_blocks(score_block, len(sums), max(1, STEPS_PER_TASK // 4 // steps_per_row))
+def sweep_rows(forest: sweep.Sweep, X: np.ndarray) -> np.ndarray:
+    """Sum the path lengths of the rows of a float array of any layout."""
+    sums = np.zeros(len(X))
+
+    def sweep_block(start: int, stop: int) -> None:
+        rows = np.ascontiguousarray(X[start:stop], np.float32)
+        sweep.sweep_dense(forest, rows, *sweep.new_buffers(X.shape[1]), sums[start:stop])
+
+    steps_per_tile = sweep.TILE_ROWS * (len(forest.splits) // 24 + X.shape[1])
+    run_blocks(sweep_block, len(X), sweep.TILE_ROWS * max(1, STEPS_PER_TASK // steps_per_tile))
     return sums
 
 
-def _score_dense(
-    maze: scoring.Maze, X: np.ndarray, rows: slice, keys: np.ndarray, sums: np.ndarray
-) -> None:
-    scoring.write_keys(np.ascontiguousarray(X[rows], np.float32), keys)
-    scoring.add_path_lengths(maze, keys, sums)
+def walk_rows(maze: walk.Maze, X: Any) -> np.ndarray:
+    """Sum the path lengths of the rows of a float array of any layout, or of a CSR matrix."""
+    (n_rows, n_features), sums = X.shape, np.zeros(X.shape[0])
 
+    def walk_block(start: int, stop: int) -> None:
+        keys, part = walk.new_tile(stop - start, n_features), sums[start:stop]
+        if isinstance(X, np.ndarray):
+            walk.walk_dense(maze, np.ascontiguousarray(X[start:stop], np.float32), keys, part)
+            return
+        starts = X.indptr[start : stop + 1].astype(np.int64)
+        stored = slice(starts[0], starts[-1])
+        values, features = X.data[stored].astype(np.float32), X.indices[stored].astype(np.uint32)
+        walk.walk_sparse(maze, walk.SparseRows(values, features, starts - starts[0]), keys, part)
 
-def _score_sparse(
-    maze: scoring.Maze, X: Any, rows: slice, keys: np.ndarray, sums: np.ndarray
-) -> None:
-    starts = X.indptr[rows.start : rows.stop + 1].astype(np.int64)
-    stored = slice(starts[0], starts[-1])
-    tile = (
-        X.data[stored].astype(np.float32),
-        X.indices[stored].astype(np.uint32),
-        starts - starts[0],
-    )
-    scoring.scatter_keys(*tile, keys, False)
-    scoring.add_path_lengths(maze, keys, sums)
-    scoring.scatter_keys(*tile, keys, True)
+    steps_per_row = walk.TREES_IN_FLIGHT * int((maze.n_steps + 1).sum()) + X.size // n_rows
+    # A task must also be worth its tile, which is large for very wide sparse rows.
+    run_blocks(walk_block, n_rows, 1 + (STEPS_PER_TASK + 8 * n_features) // steps_per_row)
+    return sums
 
 
 def export_tree(

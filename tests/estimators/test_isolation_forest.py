@@ -165,11 +165,12 @@ def test_nan_in_a_sparse_matrix_is_missing():
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_threads_and_batches_change_no_bit(form):
-    X = form(rows(30_000))
+@pytest.mark.parametrize("size", [256, 8000])
+def test_threads_and_batches_change_no_bit(size, form):
+    X = form(rows(50_000))
     with fastml.config_context(n_threads=1):
-        alone = scores(X, max_samples=8000)
-    model = IsolationForest(n_estimators=20, max_samples=8000, random_state=0, n_jobs=3).fit(X)
+        alone = scores(X, max_samples=size)
+    model = IsolationForest(n_estimators=20, max_samples=size, random_state=0, n_jobs=3).fit(X)
     assert_array_equal(model.score_samples(X), alone)
     assert_array_equal(model.score_samples(X[777:778]), alone[777:778])
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml._kernels.isolation import growth, sampling, scoring
+from fastml._kernels.isolation import growth, sampling, sweep, walk
 from fastml._kernels.isolation.columns import as_columns
 from tests.reference import isolation as plain
 
@@ -53,13 +53,12 @@ def test_grow(n_drawn, missing, side_first, form):
             assert_allclose(grower.nodes[field][:n_nodes], expected[field], 1e-14, err_msg=field)
 
 
-@pytest.mark.parametrize("n_trees", [1, 8, 11])
-@pytest.mark.parametrize("is_sparse", [False, True])
-def test_path_lengths(n_trees, is_sparse):
+@pytest.mark.parametrize("depths", [[5], [8, 1, 2, 3, 4, 5, 6, 7], [8] * 9 + [0, 3], [0]], ids=str)
+def test_path_lengths(depths):
     X, rng = awkward_rows(60, missing=0.1), np.random.default_rng(0)
     trees = [
-        plain.grow_tree(X, np.zeros(60), range(60), range(19), depth, depth + 1, False)
-        for depth in range(n_trees, 0, -1)
+        plain.grow_tree(X, np.zeros(60), range(60), range(19), depth, seed + 1, False)
+        for seed, depth in enumerate(depths)
     ]
     nodes, roots = np.concatenate(trees), np.cumsum([0, *map(len, trees[:-1])])
     nodes["threshold"][::5] = rng.choice([0.0, -0.0, 1e-50, -1e-50, 0.5], len(nodes[::5]))
@@ -67,18 +66,36 @@ def test_path_lengths(n_trees, is_sparse):
     near = rng.choice(nodes["threshold"], X.shape).astype(np.float32)
     extremes = rng.choice(np.float32([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]), X.shape)
     queries = np.vstack([X, extremes, near, np.nextafter(near, 9), np.nextafter(near, -9)])
+    assert_all_scorers_agree(nodes, roots, queries)
 
-    keys = scoring.new_tile(len(queries), 19)
-    if is_sparse:
-        stored = sparse.csr_array(queries)
-        parts = stored.data, stored.indices.astype(np.uint32), stored.indptr.astype(np.int64)
-        scoring.scatter_keys(*parts, keys, False)
-    else:
-        scoring.write_keys(queries, keys)
-    lengths, sums = rng.random(len(nodes)), np.zeros(len(queries))
-    scoring.add_path_lengths(scoring.lay_out(nodes, roots, lengths, 19), keys, sums)
+
+def test_path_lengths_in_a_full_tree():
+    def full_tree(low, high, depth, first):
+        node = np.zeros(1, growth.NODE)
+        node["depth"], node["feature"] = depth, growth.LEAF if high == low + 1 else 0
+        if high == low + 1:
+            return node
+        middle, right = (low + high) // 2, first + high - low
+        node["threshold"], node["right"] = middle - 0.5, right
+        halves = (low, middle, depth + 1, first + 1), (middle, high, depth + 1, right)
+        return np.concatenate([node, *(full_tree(*half) for half in halves)])
+
+    queries = np.arange(256, dtype=np.float32)[:, None]
+    assert_all_scorers_agree(full_tree(0, 256, 0, 0), np.array([0]), queries)
+
+
+def assert_all_scorers_agree(nodes, roots, queries):
+    lengths, n_features = np.random.default_rng(0).random(len(nodes)), queries.shape[1]
+    walked, walked_sparse, swept = np.zeros((3, len(queries)))
+    maze = walk.lay_out(nodes, roots, lengths, n_features)
+    walk.walk_dense(maze, queries, walk.new_tile(7, n_features), walked)
+    stored = sparse.csr_array(queries)
+    parts = stored.data, stored.indices.astype(np.uint32), stored.indptr.astype(np.int64)
+    walk.walk_sparse(maze, walk.SparseRows(*parts), walk.new_tile(7, n_features), walked_sparse)
+    forest = sweep.lay_out(nodes, roots, lengths)
+    sweep.sweep_dense(forest, queries, *sweep.new_buffers(n_features), swept)
+
     expected = [sum(lengths[r + plain.find_leaf(nodes[r:], row)] for r in roots) for row in queries]
-    assert_allclose(sums, expected, 1e-14)
-    if is_sparse:
-        scoring.scatter_keys(*parts, keys, True)
-        assert_array_equal(keys, scoring.new_tile(len(queries), 19))
+    assert_allclose(walked, expected, 1e-14)
+    assert_array_equal(walked_sparse, walked)
+    assert_array_equal(swept, walked)

@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from fastml.ensemble import IsolationForest
+from fastml.ensemble._isolation_trees import LEAST_ROWS_TO_SWEEP
 
 
 def _fit_and_score() -> object:
     X = np.eye(4)
     model = IsolationForest(n_estimators=2).fit(X)
-    return model.score_samples(X), model.score_samples(sparse.csr_array(X))
+    many_rows = X.repeat(LEAST_ROWS_TO_SWEEP, axis=0)
+    return [model.score_samples(rows) for rows in (X, many_rows, sparse.csr_array(X))]
 
 
 JOBS: list[Callable[[], object]] = [_fit_and_score]

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.isolation.columns import Columns, is_constant, read
-from fastml._kernels.primitives import xorshift
+from fastml._kernels.primitives import simd, xorshift
 
 LEAF = -1
 # Saved models hold these records. `n_rows` counts different rows, `weight` counts draws.
@@ -140,8 +140,8 @@ def _draw_feature(
     """Draw features without replacement until one varies, and leave its `values`.
 
     Return it (or LEAF), the count of constant features, its extremes, and whether it has NaN.
-    The first `n_known` features were constant above this node. They stay in the draw, unread,
-    and every swap matters: it decides which feature a later random number picks.
+    The first `n_known` features were constant above this node. They stay in the draw, unread.
+    The swaps are scikit-learn's, as they decide which feature a later random number picks.
     """
     features, chosen = grower.features, LEAF
     n_constant, n_redrawn = n_known, 0
@@ -170,11 +170,14 @@ def _draw_feature(
 @helper
 def _extremes(values: np.ndarray) -> tuple[np.float32, np.float32, bool]:
     """Return the least and the greatest number, and whether there is a NaN."""
-    low, high, has_missing = np.float32(np.inf), np.float32(-np.inf), False
-    for value in values:
-        low, high = (value if value < low else low), (value if value > high else high)
-        has_missing |= value != value
-    return low, high, has_missing
+    low, high = simd.splat(np.float32(np.inf)), simd.splat(np.float32(-np.inf))
+    missing = 0
+    for i in range(0, len(values), simd.lanes(values)):
+        part = simd.load_first(values, i, len(values) - i)
+        part = simd.where(simd.arange(values) < len(values) - i, part, values[0])
+        low, high = simd.minimum(part, low), simd.maximum(part, high)
+        missing |= simd.bits(part != part)
+    return simd.smallest(low), simd.largest(high), missing != 0
 
 
 @helper

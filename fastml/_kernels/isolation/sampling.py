@@ -12,6 +12,8 @@ from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.primitives import mersenne
 
 SEED_LIMIT = 2**31 - 1
+# The shares of the items up to which a sample counts as few, and from which as nearly all.
+FEW, NEARLY_ALL = 0.01, 0.99
 
 
 class Population(NamedTuple):
@@ -36,7 +38,8 @@ class Urn(NamedTuple):
 def new_urn(population: Population) -> Urn:
     size = max(population.n_rows, population.n_features)
     stream = np.empty(mersenne.STATE_SIZE, np.uint32)
-    return Urn(stream, np.zeros(size, bool), np.empty(size, np.uint32), population.chances.copy())
+    pool, cumulative = np.empty(size, np.uint32), np.empty_like(population.chances)
+    return Urn(stream, np.zeros(size, bool), pool, cumulative)
 
 
 @kernel
@@ -65,12 +68,12 @@ def draw_sample(
 def _draw_distinct(n_items: int, urn: Urn, chosen: np.ndarray) -> None:
     """Fill `chosen` with different integers below `n_items`, in a way that suits their share."""
     share = len(chosen) / n_items
-    if share <= 0.01:  # repeats are rare, so just draw again
+    if share <= FEW:  # repeats are rare, so just draw again
         count = 0
         while count < len(chosen):
             count = _keep_if_new(mersenne.draw_below(urn.stream, n_items), urn, chosen, count)
         _put_back(urn, chosen)
-    elif share < 0.99:
+    elif share < NEARLY_ALL:
         pool = urn.pool[:n_items]
         for i in range(len(pool)):
             pool[i] = i

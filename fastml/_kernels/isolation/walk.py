@@ -1,4 +1,4 @@
-"""Scoring: the length of each row's path through each tree, summed over the forest.
+"""Scoring rows by walking them down each tree, and summing the lengths of their paths.
 
 Idea. A walk is a chain of dependent loads and unpredictable branches. So a row walks eight trees
 at once, and no step branches: siblings are neighbours, a step adds the outcome of a comparison
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.isolation.growth import LEAF
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.simd import Vector
@@ -36,6 +36,14 @@ class Maze(NamedTuple):
     left: np.ndarray
     length: np.ndarray  # what a path that ends here adds to the sum
     n_steps: np.ndarray  # the depth of each group of trees
+
+
+class SparseRows(NamedTuple):
+    """The arrays of a CSR matrix."""
+
+    values: np.ndarray  # float32
+    features: np.ndarray  # uint32
+    starts: np.ndarray  # int64
 
 
 def lay_out(nodes: np.ndarray, roots: np.ndarray, lengths: np.ndarray, n_features: int) -> Maze:
@@ -58,16 +66,18 @@ def lay_out(nodes: np.ndarray, roots: np.ndarray, lengths: np.ndarray, n_feature
     )
     at = place[splits]
     maze.column[at] = nodes["feature"][splits] + n_features * ~nodes["missing_left"][splits]
-    maze.limit[at] = _greatest_key_up_to(nodes["threshold"][splits])
+    thresholds = round_down(nodes["threshold"][splits])
+    magnitudes = abs(thresholds).view(np.uint32)
+    maze.limit[at] = np.where(thresholds < 0, ZERO_KEY - magnitudes, ZERO_KEY + magnitudes)
     maze.left[at] = place[splits + 1]
     maze.length[place] = lengths
     return maze
 
 
-def _greatest_key_up_to(thresholds: np.ndarray) -> np.ndarray:
+def round_down(thresholds: np.ndarray) -> np.ndarray:
+    """Return float32 thresholds that part float32 values as the float64 ones do."""
     nearest = thresholds.astype(np.float32)
-    bits = nearest.view(np.int32).astype(np.int64)
-    return ZERO_KEY + np.where(bits < 0, -(bits & (ZERO_KEY - 1)), bits) - (nearest > thresholds)
+    return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > thresholds)
 
 
 def new_tile(n_rows: int, n_features: int) -> np.ndarray:
@@ -77,26 +87,33 @@ def new_tile(n_rows: int, n_features: int) -> np.ndarray:
 
 
 @kernel
-def write_keys(X: np.ndarray, keys: np.ndarray) -> None:
-    """Write the keys (n, 2d) of float32 rows (n, d)."""
+def walk_dense(maze: Maze, X: np.ndarray, keys: np.ndarray, sums: np.ndarray) -> None:
+    """Add the path lengths of float32 rows (n, d) to `sums` (n,). `keys` is overwritten."""
     n_features = X.shape[1]
-    for i in range(len(X)):
-        for j in range(0, n_features, simd.lanes(X)):
-            first, second = _both_keys(simd.load_first(X, (i, j), n_features - j))
-            simd.store_first(keys, (i, j), n_features - j, first)
-            simd.store_first(keys, (i, n_features + j), n_features - j, second)
+    for first in range(0, len(X), len(keys)):
+        rows = X[first : first + len(keys)]
+        for i in range(len(rows)):
+            for j in range(0, n_features, simd.lanes(X)):
+                low, high = _both_keys(simd.load_first(rows, (i, j), n_features - j))
+                simd.store_first(keys, (i, j), n_features - j, low)
+                simd.store_first(keys, (i, n_features + j), n_features - j, high)
+        _walk_tile(maze, keys, sums[first : first + len(keys)])
 
 
 @kernel
-def scatter_keys(
-    values: np.ndarray, features: np.ndarray, starts: np.ndarray, keys: np.ndarray, erase: bool
-) -> None:
-    """Write the keys of a CSR matrix's stored values among those of zeros, or `erase` them."""
+def walk_sparse(maze: Maze, X: SparseRows, keys: np.ndarray, sums: np.ndarray) -> None:
+    """Like `walk_dense`. `keys` must be those of zeros, and are so again afterwards."""
     n_features = keys.shape[1] // 2
-    for i in range(len(starts) - 1):
-        for k in range(starts[i], starts[i + 1]):
-            first, second = _both_keys(simd.splat(np.float32(0) if erase else values[k], 1))
-            keys[i, features[k]], keys[i, n_features + features[k]] = first[0], second[0]
+    for first in range(0, len(sums), len(keys)):
+        starts = X.starts[first : first + len(keys) + 1]
+        for i in range(len(starts) - 1):
+            for k in range(starts[i], starts[i + 1]):
+                low, high = _both_keys(simd.load(X.values, k, 1))
+                keys[i, X.features[k]], keys[i, n_features + X.features[k]] = low[0], high[0]
+        _walk_tile(maze, keys, sums[first : first + len(keys)])
+        for i in range(len(starts) - 1):
+            for feature in X.features[starts[i] : starts[i + 1]]:
+                keys[i, feature] = keys[i, n_features + feature] = ZERO_KEY
 
 
 @helper
@@ -107,9 +124,8 @@ def _both_keys(values: Vector) -> tuple[Vector, Vector]:
     return simd.where(is_number, key, 0), simd.where(is_number, key, GREATEST_KEY)
 
 
-@kernel
-def add_path_lengths(maze: Maze, keys: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row's path lengths to `sums` (n,). `keys` has at least n rows."""
+@subroutine
+def _walk_tile(maze: Maze, keys: np.ndarray, sums: np.ndarray) -> None:
     length = maze.length
     for group in range(len(maze.n_steps)):
         root = group * TREES_IN_FLIGHT
