@@ -69,13 +69,16 @@ def _as_tiles(per_node: np.ndarray) -> np.ndarray:
 def make_bump(name: str, bandwidth: float, space: Space, on_sphere: bool) -> Bump:
     """Describe one of scikit-learn's kernels in the terms of a space."""
     shape, power, factor = BUMPS[name]
+    metric = space.metric
     if shape == bumps.FLAT:
-        return Bump(shape, _edge(bandwidth, space), False, False, False, space.metric)
+        return Bump(shape, _edge(bandwidth, space), False, False, False, metric, 1.0)
+    plain = metric.kind == EUCLIDEAN and not on_sphere and bool((metric.scales == 1).all())
     with np.errstate(over="ignore", under="ignore"):
-        unit = np.float64(1.0 if on_sphere else space.report(1.0))
-        scale = min(max(factor * (unit / bandwidth) ** power, FLOAT.tiny), FLOAT.max)
-    plain = space.metric.kind == EUCLIDEAN and not on_sphere and (space.metric.scales == 1).all()
-    return Bump(shape, float(scale), power == 2, bool(plain), on_sphere, space.metric)
+        unit = np.float64(1.0 if on_sphere else space.report(1.0)) / bandwidth
+        scale = factor * unit**power if plain else factor
+    # Zero times infinity would be NaN.
+    scale, unit = (float(min(max(value, FLOAT.tiny), FLOAT.max)) for value in (scale, unit))
+    return Bump(shape, scale, power == 2, plain, on_sphere, metric, unit)
 
 
 def _edge(bandwidth: float, space: Space) -> float:

@@ -49,6 +49,7 @@ class Bump(NamedTuple):
     plain: bool  # whether the metric is Euclidean, without scales
     on_sphere: bool  # whether the metric measures chords, where arcs are meant
     metric: Metric
+    unit: float  # multiplies a distance that is not plain, so that its square stays in range
 
 
 @helper
@@ -73,6 +74,7 @@ def _reaches_under_metric(tile: np.ndarray, query: np.ndarray, bump: Bump) -> Ve
         distance = simd.where((distance > 0.0) & (distance < np.inf), root, distance)
     elif bump.on_sphere:
         distance = _arcs(distance)
+    distance *= bump.unit
     return distance * distance if bump.squared else distance
 
 
