@@ -91,7 +91,7 @@ class EM:
     @functools.cached_property
     def total_scatter(self) -> TotalScatter:
         def whole_rows(rows: np.ndarray, start: int, space: Workspace) -> float:
-            space.table[:] = 1
+            space.table[:, : len(rows)], space.table[:, len(rows) :] = 1, 0
             return 0.0
 
         origin = self.X.mean(axis=0, dtype=FLOAT64)
@@ -119,7 +119,7 @@ class EM:
 
 
 def _sharer(density: Density) -> Sharer:
-    return lambda rows, start, space: float(density.share(rows, space).sum(dtype=FLOAT64))
+    return lambda rows, start, space: density.share(rows, space)
 
 
 def _bet_held(old: Mixture, new: Mixture, dtype: np.dtype) -> bool:

@@ -31,20 +31,18 @@ class Density:
         self._heights = mixture.heights().astype(dtype)
         self._negligible = (tolerance * mixture.weights).astype(dtype)
 
-    def share(self, rows: np.ndarray, space: Workspace) -> np.ndarray:
-        """Fill the workspace's table with responsibilities. Return the rows' log-likelihoods."""
-        scores = space.padded_scores(len(rows))
+    def share(self, rows: np.ndarray, space: Workspace) -> float:
+        """Put responsibilities and log-likelihoods into the workspace. Return the latter's sum."""
         self._measure(rows, *self._arguments, space.tile, space.table)
-        share_rows(space.table, self._heights, self._negligible, space.densities, scores)
-        return scores[: len(rows)]
+        scores = space.scores[: len(rows)]
+        return share_rows(space.table, self._heights, self._negligible, space.densities, scores)
 
-    def label(self, rows: np.ndarray, space: Workspace) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's likeliest component, and the log-density that it gives the row."""
-        scores = space.padded_scores(len(rows))
-        labels = np.empty(len(scores), np.int64)
+    def label(self, rows: np.ndarray, space: Workspace) -> np.ndarray:
+        """Return each row's likeliest component, and put its log-density into the workspace."""
         self._measure(rows, *self._arguments, space.tile, space.table)
-        label_rows(space.table, self._heights, labels, scores)
-        return labels[: len(rows)], scores[: len(rows)]
+        labels = np.empty(len(rows), np.int64)
+        label_rows(space.table, self._heights, labels, space.scores[: len(rows)])
+        return labels
 
 
 def _distance_kernel(mixture: Mixture, dtype: np.dtype) -> tuple[Any, tuple[np.ndarray, ...]]:
@@ -61,16 +59,16 @@ def _distance_kernel(mixture: Mixture, dtype: np.dtype) -> tuple[Any, tuple[np.n
     return tied_distances, (origin, factors, whitened_means)
 
 
-# Given a block, returns its answers and a log-density for each row, which shows overflow.
-Query = Callable[[Density, np.ndarray, Workspace], tuple[np.ndarray, np.ndarray]]
+# Returns a block's answers. It leaves a log-density per row in the workspace, which shows overflow.
+Query = Callable[[Density, np.ndarray, Workspace], np.ndarray]
 
 
 def log_likelihoods(mixture: Mixture, X: np.ndarray) -> np.ndarray:
     """Return the log-likelihood of each row: minus infinity if it is beyond the range of floats."""
 
-    def query(density: Density, rows: np.ndarray, space: Workspace) -> Any:
-        scores = density.share(rows, space)
-        return scores, scores
+    def query(density: Density, rows: np.ndarray, space: Workspace) -> np.ndarray:
+        density.share(rows, space)
+        return space.scores[: len(rows)]
 
     answers = np.empty(len(X), np.result_type(X, mixture.means))
     _answer(query, mixture, X, answers)
@@ -84,9 +82,9 @@ def likeliest_components(mixture: Mixture, X: np.ndarray) -> np.ndarray:
 
 
 def responsibilities(mixture: Mixture, X: np.ndarray) -> np.ndarray:
-    def query(density: Density, rows: np.ndarray, space: Workspace) -> Any:
-        scores = density.share(rows, space)
-        return space.table[:, : len(rows)].T, scores
+    def query(density: Density, rows: np.ndarray, space: Workspace) -> np.ndarray:
+        density.share(rows, space)
+        return space.table[:, : len(rows)].T
 
     shape, dtype = (len(X), len(mixture.means)), np.result_type(X, mixture.means)
     job = f"The probabilities of {shape[1]:,} components for {shape[0]:,} rows"
@@ -106,18 +104,18 @@ def _answer(query: Query, mixture: Mixture, X: np.ndarray, answers: np.ndarray) 
 
     def answer_block(start: int, stop: int) -> None:
         rows = np.ascontiguousarray(X[start:stop], dtype)
-        answers[start:stop], scores = query(density, rows, space)
-        np.equal(scores, -np.inf, out=overflowed[start:stop])
+        with np.errstate(over="ignore"):  # a score below float32's range is minus infinity
+            answers[start:stop] = query(density, rows, space)
+        overflowed[start:stop] = space.scores[: len(rows)] == -np.inf
 
-    with np.errstate(over="ignore"):
-        run_blocks(answer_block, len(X), block)
-        lost = np.flatnonzero(overflowed)
-        if len(lost) and dtype == np.float32:
-            second_try = answers[lost]
-            still_lost = _answer(query, mixture, X[lost].astype(np.float64), second_try)
-            answers[lost] = second_try
-            return lost[still_lost]
-    return lost
+    run_blocks(answer_block, len(X), block)
+    lost = np.flatnonzero(overflowed)
+    if len(lost) == 0 or dtype == np.float64:
+        return lost
+    second_try = answers[lost]
+    still_lost = _answer(query, mixture, X[lost].astype(np.float64), second_try)
+    answers[lost] = second_try
+    return lost[still_lost]
 
 
 def _refuse_overflow(lost_rows: np.ndarray) -> None:

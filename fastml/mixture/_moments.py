@@ -1,40 +1,37 @@
 """One pass over the data: share each block's rows among the components, and add up the moments."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from fastml._kernels.mixture.members import GROUP
 from fastml._kernels.mixture.scatter import add_scatter, scatter_lines
 from fastml._kernels.mixture.variances import add_variances, variance_columns
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 from fastml._support.threads import run_blocks
 from fastml.mixture._workspace import Workspace, round_up, rows_per_block
 
-# Fills the workspace's table with the shares of the block that starts at the given row of X.
-# It returns the block's log-likelihood, if it knows one.
+# Fills the workspace's table with the shares of the block that starts at the given row of X, and
+# its padding with zeros. It returns the block's log-likelihood, if it knows one.
 Sharer = Callable[[np.ndarray, int, Workspace], float]
 
 
-@dataclass
 class Moments:
-    """Sums over rows x, for each component with shares r and centre c. All are float64."""
+    """Sums over rows x, for each component with shares r and centre c: views of one flat array."""
 
-    log_likelihood: float
-    counts: np.ndarray  # r
-    variances: np.ndarray  # r (x - c)^2 and r (x - c), as `add_variances` lays them out
-    scatters: np.ndarray  # r (x - c)(x - c)' and r (x - c), as `add_scatter` lays them out
+    def __init__(self, k: int, variances: tuple[int, ...], scatters: tuple[int, ...]) -> None:
+        middle = math.prod(variances)
+        end = middle + math.prod(scatters)
+        self.values = aligned_zeros((end + k + 1,), np.float64)
+        self.variances = self.values[:middle].reshape(variances)  # as `add_variances` lays them out
+        self.scatters = self.values[middle:end].reshape(scatters)  # as `add_scatter` lays them out
+        self.counts = self.values[end:-1]
 
-    def __iadd__(self, other: Self) -> Self:
-        self.log_likelihood += other.log_likelihood
-        self.counts += other.counts
-        self.variances += other.variances
-        self.scatters += other.scatters
-        return self
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.values[-1])
 
 
 class Passes:
@@ -50,24 +47,21 @@ class Passes:
     def sum(self, share: Sharer, centres: np.ndarray, n_scatters: int) -> Moments:
         """Compute in the dtype of `centres`. There are k scatters, one pooled, or none."""
         (k, d), dtype = centres.shape, centres.dtype
-        space, total = self._space(dtype), _OrderedSum(self._block)
         padded_centres = aligned_zeros((k, variance_columns(d, dtype)), dtype)
         padded_centres[:, :d] = centres
-        scatters = n_scatters, scatter_lines(d), round_up(d, REGISTER_BYTES // dtype.itemsize)
         variances = 0 if self._kind == "full" else k, 2, padded_centres.shape[1]
+        scatters = n_scatters, scatter_lines(d), round_up(d, REGISTER_BYTES // dtype.itemsize)
+        space, total = self._space(dtype), _OrderedSum(lambda: Moments(k, variances, scatters))
 
         def add_block(start: int, stop: int) -> None:
-            rows = np.ascontiguousarray(self._X[start:stop], dtype)
-            log_likelihood = share(rows, start, space)
-            space.table[:, len(rows) : round_up(len(rows), GROUP)] = 0
-            zeros = aligned_zeros(variances, np.float64), aligned_zeros(scatters, np.float64)
-            part = Moments(log_likelihood, np.empty(k), *zeros)
-            shared = rows, space.table, padded_centres, part.counts
+            rows, part = np.ascontiguousarray(self._X[start:stop], dtype), total.blank()
+            part.values[-1] = share(rows, start, space)
+            inputs = rows, space.table, padded_centres
             if len(part.variances):
-                add_variances(*shared, part.variances, *space.for_variances)
+                add_variances(*inputs, part.counts, part.variances, *space.for_variances)
             if len(part.scatters):
-                add_scatter(*shared, part.scatters, *space.for_scatter)
-            total.add(start, part)
+                add_scatter(*inputs, part.counts, part.scatters, *space.for_scatter)
+            total.add(start // self._block, part)
 
         run_blocks(add_block, len(self._X), self._block)
         return total.moments
@@ -76,22 +70,32 @@ class Passes:
 class _OrderedSum:
     """Adds the blocks' moments in the order of their rows, so that threads change no bit.
 
-    Each is added as soon as its turn comes: for wide data there is no room to keep them all.
+    Each is added as soon as its turn comes, and then reused: for wide data they are large.
     """
 
     moments: Moments
 
-    def __init__(self, block: int) -> None:
-        self._block, self._next_start = block, 0
+    def __init__(self, allocate: Callable[[], Moments]) -> None:
+        self._allocate, self._n_added = allocate, 0
         self._waiting: dict[int, Moments] = {}
+        self._spent: list[Moments] = []
         self._lock = threading.Lock()
 
-    def add(self, start: int, part: Moments) -> None:
+    def blank(self) -> Moments:
+        try:
+            part = self._spent.pop()  # atomic, so it needs no lock
+        except IndexError:
+            return self._allocate()
+        part.values.fill(0)
+        return part
+
+    def add(self, block_number: int, part: Moments) -> None:
         with self._lock, np.errstate(all="ignore"):  # the caller looks for overflow
-            self._waiting[start] = part
-            while self._next_start in self._waiting:
-                if self._next_start == 0:
-                    self.moments = self._waiting.pop(0)
+            self._waiting[block_number] = part
+            while due := self._waiting.pop(self._n_added, None):
+                if self._n_added == 0:
+                    self.moments = due
                 else:
-                    self.moments += self._waiting.pop(self._next_start)
-                self._next_start += self._block
+                    self.moments.values += due.values
+                    self._spent.append(due)
+                self._n_added += 1

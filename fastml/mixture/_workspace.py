@@ -12,8 +12,8 @@ from fastml._kernels.spatial.tiles import empty_tiles
 
 # Whole tiles for every dtype and CPU.
 BLOCK_UNIT = 64
-# A block's rows and table should stay in the second-level cache from the E step to the M step.
-CACHED_VALUES = 2**17
+# A block's rows and table should stay in cache from the E step to the M step.
+CACHED_VALUES = 2**18
 MULTIPLY_ADDS_PER_BLOCK = 2**24
 # With fewer rows, clearing and merging a block's sums would cost more than computing them.
 FEWEST_ROWS = 512
@@ -25,6 +25,7 @@ def rows_per_block(kind: str, n_rows: int, n_components: int, n_features: int) -
     work = n_triangles * n_features**2 // 2 + n_components * (2 * n_features + 32)
     most = min(CACHED_VALUES // (n_components + n_features), MULTIPLY_ADDS_PER_BLOCK // work)
     n_blocks = -(-n_rows // max(most, FEWEST_ROWS))
+    n_blocks += n_blocks % 2 if n_blocks > 1 else 0  # cores come in pairs
     return round_up(-(-n_rows // n_blocks), BLOCK_UNIT)
 
 
@@ -44,10 +45,6 @@ class Workspace(threading.local):
         )
         self.densities = aligned_zeros((n_components, self.tile.shape[1]), dtype)
         self.scores = np.empty(n_rows, dtype)
-
-    def padded_scores(self, n_rows: int) -> np.ndarray:
-        """Return room for one value per row, up to the end of the last tile."""
-        return self.scores[: round_up(n_rows, self.tile.shape[1])]
 
     @functools.cached_property
     def for_variances(self) -> tuple[np.ndarray, ...]:

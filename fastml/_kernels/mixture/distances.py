@@ -15,7 +15,9 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.machine import CACHE_LINE_BYTES
 from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.transposed_load import load_columns
 from fastml._kernels.spatial.tiles import TILE_REGISTERS
 
 
@@ -27,6 +29,7 @@ def full_distances(
     for first in range(0, len(rows), tile.shape[1]):
         _fill_tile(rows[first:], tile)
         for k in range(len(means)):
+            _prefetch_part(rows, first + tile.shape[1], k, len(means))
             simd.store(table, (k, first), _mahalanobis(tile, means[k], factors[k]))
 
 
@@ -39,6 +42,7 @@ def diagonal_distances(
         _fill_tile(rows[first:], tile)
         for k0 in range(0, len(means), 2):  # two components share each load
             k1 = min(k0 + 1, len(means) - 1)
+            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(means) + 1) // 2)
             mean0, mean1, scale0, scale1 = means[k0], means[k1], scales[k0], scales[k1]
             total0 = total1 = _zeros(tile)
             for j in range(len(tile)):
@@ -58,6 +62,7 @@ def spherical_distances(
         _fill_tile(rows[first:], tile)
         for k0 in range(0, len(means), 2):
             k1 = min(k0 + 1, len(means) - 1)
+            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(means) + 1) // 2)
             total0, total1 = _euclidean_pair(tile, means[k0], means[k1])
             simd.store(table, (k0, first), total0 * scales[k0] * scales[k0])
             simd.store(table, (k1, first), total1 * scales[k1] * scales[k1])
@@ -78,6 +83,7 @@ def tied_distances(
         _whiten_tile(tile, origin, factor)
         for k0 in range(0, len(whitened_means), 2):
             k1 = min(k0 + 1, len(whitened_means) - 1)
+            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(whitened_means) + 1) // 2)
             total0, total1 = _euclidean_pair(tile, whitened_means[k0], whitened_means[k1])
             simd.store(table, (k0, first), total0)
             simd.store(table, (k1, first), total1)
@@ -161,9 +167,26 @@ def _euclidean_pair(
 
 @helper
 def _fill_tile(rows: np.ndarray, tile: np.ndarray) -> None:
-    for lane in range(min(len(rows), tile.shape[1])):
-        for j in range(len(tile)):
-            tile[j, lane] = rows[lane, j]
+    """Transpose the first rows into the tile: whole squares in registers, the rest one by one."""
+    lanes, width = simd.lanes(tile), simd.lanes(tile, TILE_REGISTERS)
+    n_squared = len(tile) // lanes * lanes if len(rows) >= width else 0
+    for first in range(0, n_squared, lanes):
+        for lane in range(0, width, lanes):
+            for j, feature in enumerate(load_columns(rows, lane, first)):
+                simd.store(tile, (first + j, lane), feature)
+    for j in range(n_squared, len(tile)):
+        line, column = tile[j], rows[:, j]
+        for lane in range(min(len(rows), width)):
+            line[lane] = column[lane]
+
+
+@helper
+def _prefetch_part(rows: np.ndarray, first: int, part: int, n_parts: int) -> None:
+    """Fetch one part of the next tile's rows, so that memory works while the components do."""
+    line = CACHE_LINE_BYTES // rows.itemsize
+    n_values = simd.lanes(rows, TILE_REGISTERS) * rows.shape[1]
+    for offset in range(part * line, n_values, n_parts * line):
+        simd.prefetch(rows, (first, offset))
 
 
 @helper

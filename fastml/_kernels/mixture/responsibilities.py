@@ -3,8 +3,8 @@
 Component k gives a row at squared distance D the log-density `heights[k] - D / 2`, its weight
 included. A row's densities are taken relative to its largest, so their sum cannot underflow.
 
-Layout. Lanes run across rows, so nothing is summed across lanes. The table (k, n) and the outputs
-(n,) are padded to whole tiles. Cost: one `exp` per row and component, and one `log` per row.
+Layout. Lanes run across rows, so nothing is summed across lanes. The table (k, n) is padded to
+whole tiles. Cost: one `exp` per row and component, and one `log` per row.
 """
 
 import numpy as np
@@ -22,16 +22,18 @@ def share_rows(
     heights: np.ndarray,
     negligible: np.ndarray,
     densities: np.ndarray,
-    log_likelihoods: np.ndarray,
-) -> None:
-    """Replace the table's distances by responsibilities, and write the rows' log-likelihoods.
+    scores: np.ndarray,
+) -> float:
+    """Turn distances into shares. Write the rows' log-likelihoods to `scores`; return their sum.
 
     A share r at distance D adds r (1 + D) to the whitened sums of the M step. It becomes zero
     where that is at most `negligible[k]`. A row whose distances all overflowed gets no shares and
-    minus infinity. `densities` (k, width) is scratch.
+    minus infinity. The padding gets no shares. `densities` (k, width) is scratch.
     """
     width = simd.lanes(table, TILE_REGISTERS)
-    for first in range(0, len(log_likelihoods), width):
+    log_likelihood = simd.splat(0.0, width)
+    for first in range(0, len(scores), width):
+        is_row = simd.arange(table, width) < len(scores) - first
         peak = _log_density(table, heights, 0, first)
         for k in range(1, len(heights)):
             peak = simd.maximum(_log_density(table, heights, k, first), peak)
@@ -40,12 +42,15 @@ def share_rows(
             density = exp(_log_density(table, heights, k, first) - peak)
             simd.store(densities, (k, 0), density)
             total += density
-        reciprocal = 1.0 / total
+        reciprocal = simd.where(is_row, 1.0 / total, 0.0)
         for k in range(len(heights)):
             share = simd.load(densities, (k, 0), width) * reciprocal
             effect = simd.fma(share, simd.load(table, (k, first), width), share)
             simd.store(table, (k, first), simd.where(effect > negligible[k], share, 0.0))
-        simd.store(log_likelihoods, first, simd.where(peak > -np.inf, peak + log(total), peak))
+        score = simd.where(peak > -np.inf, peak + log(total), peak)
+        simd.store_first(scores, first, len(scores) - first, score)
+        log_likelihood += simd.convert(simd.where(is_row, score, 0.0), np.float64)
+    return simd.total(log_likelihood)
 
 
 @kernel
@@ -59,8 +64,8 @@ def label_rows(
         for k in range(1, len(heights)):
             log_density = _log_density(table, heights, k, first)
             label, peak = simd.where(log_density > peak, k, label), simd.maximum(log_density, peak)
-        simd.store(labels, first, label)
-        simd.store(peaks, first, peak)
+        simd.store_first(labels, first, len(peaks) - first, label)
+        simd.store_first(peaks, first, len(peaks) - first, peak)
 
 
 @helper

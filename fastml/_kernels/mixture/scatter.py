@@ -17,7 +17,7 @@ from fastml._kernels.mixture.members import GROUP, add_to, list_members
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 
-BATCH = 128
+BATCH = 64
 
 
 def scatter_lines(n_features: int) -> int:
@@ -65,23 +65,23 @@ def add_scatter(
 def _fill_batch(
     rows: np.ndarray, members: np.ndarray, roots: np.ndarray, centre: np.ndarray, batch: np.ndarray
 ) -> None:
-    n_features, lanes = rows.shape[1], simd.lanes(rows)
-    tail = (n_features - 1) // lanes * lanes
+    n_features = rows.shape[1]
+    for j in range(0, n_features, simd.lanes(rows)):
+        origin = simd.load(centre, j)
+        for m in range(len(batch)):
+            gap = simd.load_first(rows, (members[m], j), n_features - j) - origin
+            simd.store(batch, (m, j), gap * roots[m])
     for m in range(len(batch)):
-        row, root = rows[members[m]], roots[m]
-        for j in range(0, tail, lanes):
-            simd.store(batch, (m, j), (simd.load(row, j) - simd.load(centre, j)) * root)
-        gap = simd.load_first(row, tail, n_features - tail) - simd.load(centre, tail)
-        simd.store(batch, (m, tail), gap * root)
-        batch[m, n_features] = root
+        batch[m, n_features] = roots[m]
 
 
 @helper
 def _add_triangle(batch: np.ndarray, n_features: int, sums: np.ndarray) -> None:
     lanes = simd.lanes(batch)
-    for column in range(0, n_features, 2 * lanes):
-        for line in range(column, n_features + 1, 4):
-            if column + lanes < min(line + 4, n_features):
+    for line in range(0, n_features + 1, 4):
+        end = min(line + 4, n_features)
+        for column in range(0, end, 2 * lanes):
+            if column + lanes < end:
                 _add_four_lines(batch, line, column, sums, simd.lanes(batch, 2))
             else:
                 _add_four_lines(batch, line, column, sums, simd.lanes(batch, 1))

@@ -18,7 +18,7 @@ from fastml._kernels.mixture.members import add_to, list_members
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 
-CHUNK = 128
+CHUNK = 96
 PANEL_REGISTERS = 4
 
 
