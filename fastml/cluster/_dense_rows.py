@@ -54,7 +54,7 @@ class DenseRows:
         return functools.partial(seeding.try_candidates, self.X, points)
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
-        """Update an assignment. Take a guess at how many rows are in doubt, and return the truth."""
+        """Update an assignment. Return how many rows were in doubt, given a guess at that."""
         sketch = sketch_centres(centres, self.frame)
         task = functools.partial(_assign_block, self._survey[0], sketch, assignment)
         return sum(spread(task, self.n_rows, self.n_rows + n_doubtful * _row_work(sketch)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.cluster.seeding import GROUP, LANES, Seeding, find_rows
+from fastml._kernels.cluster.seeding import BATCH, GROUP, LANES, Seeding, find_rows, pick_best
 from fastml.cluster._rows import Rows, as_rows
 from fastml.cluster._tasks import spread
 
@@ -34,33 +34,30 @@ class _Search:
         self._state = Seeding(weights, np.full(rows.n_rows, np.inf), chunk_rows)
         self._chunks = np.arange(-(-rows.n_rows // chunk_rows))
         self._potential_before = np.zeros(len(self._chunks) + 1)
+        self._unused = np.empty((len(self._chunks), LANES))
         self.keep_best(np.array([first]))
 
     def draw(self, draws: np.ndarray) -> np.ndarray:
         """Turn uniform numbers into rows, each as likely as its share of the potential."""
         depths = draws * self._potential_before[-1]
         chunks = self._potential_before[1:-1].searchsorted(depths)
-        self._try(np.array([self._newest]), chunks, in_parallel=False)
+        self._rows.trial_of(np.full(LANES, self._newest))(self._state, chunks, self._unused)
         candidates = np.empty(len(draws), np.intp)
         find_rows(self._state, chunks, depths - self._potential_before[chunks], candidates)
         return candidates
 
     def keep_best(self, candidates: np.ndarray) -> int:
         """Make the candidate that leaves the least potential a centre, and return it."""
-        batches = [candidates[i : i + LANES - 1] for i in range(0, len(candidates), LANES - 1)]
-        potentials = np.concatenate([self._try(batch, self._chunks) for batch in batches])
-        best = potentials.sum(axis=1).argmin()
-        potentials[best].cumsum(out=self._potential_before[1:])
-        self._newest = candidates[best]
+        firsts = range(0, len(candidates), BATCH)
+        potentials = np.empty((len(firsts), len(self._chunks), LANES))
+        for first, out in zip(firsts, potentials, strict=True):
+            self._try(candidates[first : first + BATCH], out)
+        self._newest = candidates[pick_best(potentials, len(candidates), self._potential_before)]
         return self._newest
 
-    def _try(
-        self, candidates: np.ndarray, chunks: np.ndarray, in_parallel: bool = True
-    ) -> np.ndarray:
-        """Admit the newest centre to some chunks, and return potentials[candidate, chunk]."""
+    def _try(self, batch: np.ndarray, potentials: np.ndarray) -> None:
         lanes = np.full(LANES, self._newest)
-        lanes[1 : len(candidates) + 1] = candidates
-        kernel, potentials = self._rows.trial_of(lanes), np.empty((len(self._chunks), LANES))
-        work = in_parallel * self._rows.n_rows * (self._rows.row_length + 3)
-        spread(lambda i, j: kernel(self._state, chunks[i:j], potentials), len(chunks), work)
-        return potentials.T[1 : len(candidates) + 1].copy()
+        lanes[1 : 1 + len(batch)] = batch
+        trial, chunks = self._rows.trial_of(lanes), self._chunks
+        work = self._rows.n_rows * (self._rows.row_length + 3)
+        spread(lambda i, j: trial(self._state, chunks[i:j], potentials), len(chunks), work)

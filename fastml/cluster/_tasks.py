@@ -14,9 +14,9 @@ from fastml._support.threads import run_blocks
 
 Result = TypeVar("Result")
 
-SHORTEST_TASK = 300_000  # less is not worth waking a thread for
+SHORTEST_TASK = 400_000  # less is not worth waking a thread for
 LONGEST_TASK = 100_000_000  # more would keep Ctrl-C waiting
-LONG_ROW = 32
+LONG_ROW = 128
 
 
 def spread(task: Callable[[int, int], Result], size: int, work: float) -> list[Result]:

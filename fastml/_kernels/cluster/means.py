@@ -19,7 +19,7 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
 NO_CLUSTER = -1
-MOVES_AHEAD = 4
+MOVES_AHEAD = 8
 
 
 class Sums(NamedTuple):
@@ -67,22 +67,29 @@ def add_weight(sums: Sums, cluster: int, weight: float) -> None:
 def move_rows(X: np.ndarray, moves: Moves, sums: Sums, start: int, stop: int) -> None:
     """Apply the moves to the sums of the clusters from `start` to `stop`."""
     for place, i in enumerate(moves.rows):
-        upcoming = moves.rows[min(place + MOVES_AHEAD, len(moves.rows) - 1)]
-        for cluster, sign in ((moves.sources[i], -1.0), (moves.targets[i], 1.0)):
-            if not start <= cluster < stop:
-                continue
-            weight = sign * moves.weights[i]
-            add_weight(sums, cluster, weight)
-            for j in range(0, X.shape[1], STRIP):
-                simd.prefetch(X, (upcoming, j))
-                simd.prefetch(X, (upcoming, j + STRIP // 2))
-                high, low = add_exactly(
-                    simd.load(sums.high, (cluster, j), STRIP),
-                    simd.load(sums.low, (cluster, j), STRIP),
-                    (load_strip(X, i, j) - load_strip(sums.origin, 0, j)) * weight,
-                )
-                simd.store(sums.high, (cluster, j), high)
-                simd.store(sums.low, (cluster, j), low)
+        upcoming = moves.rows[np.uint64(min(place + MOVES_AHEAD, len(moves.rows) - 1))]
+        simd.prefetch(moves.weights, upcoming)
+        simd.prefetch(moves.sources, upcoming)
+        simd.prefetch(X, (upcoming, X.shape[1] - 1))
+        if start <= moves.sources[i] < stop:
+            _add_row(X, i, -moves.weights[i], sums, np.uint32(moves.sources[i]), upcoming)
+        if start <= moves.targets[i] < stop:
+            _add_row(X, i, moves.weights[i], sums, np.uint32(moves.targets[i]), upcoming)
+
+
+@helper
+def _add_row(X: np.ndarray, i: int, weight: float, sums: Sums, cluster: int, upcoming: int) -> None:
+    add_weight(sums, cluster, weight)
+    for j in range(0, X.shape[1], STRIP):
+        simd.prefetch(X, (upcoming, j))
+        simd.prefetch(X, (upcoming, j + STRIP // 2))
+        high, low = add_exactly(
+            simd.load(sums.high, (cluster, j), STRIP),
+            simd.load(sums.low, (cluster, j), STRIP),
+            (load_strip(X, i, j) - load_strip(sums.origin, 0, j)) * weight,
+        )
+        simd.store(sums.high, (cluster, j), high)
+        simd.store(sums.low, (cluster, j), low)
 
 
 @kernel

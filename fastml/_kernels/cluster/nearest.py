@@ -23,10 +23,11 @@ from fastml._kernels.cluster.sketch import (
     score_beyond,
 )
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.simd import Vector
 
 GROUP = 8
 # Rows are requested from memory this far ahead. Beyond a row's start, the CPU does that itself.
-ROWS_AHEAD, FEATURES_AHEAD, FEATURES_PER_LINE = 16, 80, 16
+ROWS_AHEAD, LINES_AHEAD, FEATURES_PER_LINE = 16, 5, 16
 
 
 class SketchedRows(NamedTuple):
@@ -52,31 +53,23 @@ def assign(
     n_doubtful = find_doubtful(assignment, block[0], block[1], doubtful)
     doubtful[n_doubtful : n_doubtful + GROUP] = block[0]  # a short last group scores this row
     for first in range(0, n_doubtful, GROUP):
-        for place in range(first + ROWS_AHEAD, min(first + ROWS_AHEAD + GROUP, n_doubtful)):
-            _request(rows.sketch, doubtful[np.uint64(place)])
-        _score_group(rows.sketch, doubtful[first:], centres.tiles, scores)
+        group = doubtful[first:]
+        for i in doubtful[first + ROWS_AHEAD : min(first + ROWS_AHEAD + GROUP, n_doubtful)]:
+            _request(rows.sketch, i)
+        _score_group(rows.sketch, group, centres.tiles, scores)
+        labels, at_most, slacks = _judge_group(rows.sketch, group, centres, scores)
         for member in range(min(GROUP, n_doubtful - first)):
-            i = doubtful[np.uint64(first + member)]
-            label, best, second = two_smallest(scores[member])
-            norm = np.float64(rows.sketch[i, -1])
-            at_most = distance_at_most(best, norm, centres)
-            slack = _quick_slack(at_most, distance_at_least(second, norm, centres))
+            i, label, slack = group[member], labels[member], slacks[member]
             if not slack > 0:
-                label, slack = _decide_exactly(rows, i, centres, scores[member], at_most)
+                label, slack = _decide_exactly(rows, i, centres, scores[member], at_most[member])
             record(assignment, i, label, slack)
     return n_doubtful
 
 
 @helper
-def _quick_slack(at_most: float, at_least: float) -> float:
-    return np.float64(np.sqrt(np.float32(at_least)) - np.sqrt(np.float32(at_most)))
-
-
-@helper
 def _request(sketch: np.ndarray, i: int) -> None:
-    for j in range(0, min(sketch.shape[1], FEATURES_AHEAD), FEATURES_PER_LINE):
-        simd.prefetch(sketch, (i, j))
-    simd.prefetch(sketch, (i, sketch.shape[1] - 1))
+    for line in range(LINES_AHEAD):
+        simd.prefetch(sketch, (i, min(line * FEATURES_PER_LINE, sketch.shape[1] - 1)))
 
 
 @helper
@@ -88,20 +81,37 @@ def _score_group(
     x4, x5, x6, x7 = sketch[group[4]], sketch[group[5]], sketch[group[6]], sketch[group[7]]
     n_features = sketch.shape[1] - 1
     for t in range(len(tiles)):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.zeros(tiles, STRIP)
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.load(tiles, (t, n_features, 0), STRIP)
         for j in range(n_features):
             factors = simd.load(tiles, (t, j, 0), STRIP)
             s0, s1 = simd.fma(factors, x0[j], s0), simd.fma(factors, x1[j], s1)
             s2, s3 = simd.fma(factors, x2[j], s2), simd.fma(factors, x3[j], s3)
             s4, s5 = simd.fma(factors, x4[j], s4), simd.fma(factors, x5[j], s5)
             s6, s7 = simd.fma(factors, x6[j], s6), simd.fma(factors, x7[j], s7)
-        norms = simd.load(tiles, (t, n_features, 0), STRIP)
-        for member, products in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            simd.store(scores, (member, t * STRIP), products + norms)
+        for member, score in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+            simd.store(scores, (member, t * STRIP), score)
 
 
 @helper
-def two_smallest(values: np.ndarray) -> tuple[int, float, float]:
+def _judge_group(
+    sketch: np.ndarray, group: np.ndarray, centres: CentreSketch, scores: np.ndarray
+) -> tuple[Vector, Vector, Vector]:
+    """Return each row's best centre, the most that D can be for it, and the row's slack."""
+    members = labels = simd.convert(simd.arange(scores, GROUP), np.int32)
+    norms = bests = seconds = simd.zeros(scores, GROUP)
+    for member in range(GROUP):
+        label, best, second = _two_smallest(scores[member])
+        own = members == member
+        labels, bests = simd.where(own, label, labels), simd.where(own, best, bests)
+        seconds = simd.where(own, second, seconds)
+        norms = simd.where(own, sketch[group[member], -1], norms)
+    at_most = distance_at_most(bests, norms, centres)
+    slacks = simd.sqrt(distance_at_least(seconds, norms, centres)) - simd.sqrt(at_most)
+    return labels, at_most, slacks
+
+
+@helper
+def _two_smallest(values: np.ndarray) -> tuple[int, float, float]:
     """Return the place of the smallest of whole strips of values, that value, and the next."""
     lanes = simd.convert(simd.arange(values, STRIP), np.int32)
     best, starts = simd.load(values, 0, STRIP), lanes * 0

@@ -19,6 +19,7 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.simd import Vector
 
 LANES = 8
+BATCH = LANES - 1  # the candidates of one pass
 GROUP = 4
 
 
@@ -33,8 +34,7 @@ class Seeding(NamedTuple):
 @helper
 def add_potentials(seeding: Seeding, i: int, distances: Vector, total: Vector) -> Vector:
     """Admit the newest centre to row i, and add the potential that each candidate would leave."""
-    distances = simd.minimum(distances, seeding.closest[np.uint64(i)])
-    seeding.closest[np.uint64(i)] = closest = distances[0]
+    seeding.closest[np.uint64(i)] = closest = min(distances[0], seeding.closest[np.uint64(i)])
     return simd.fma(simd.minimum(distances, closest), seeding.weights[np.uint64(i)], total)
 
 
@@ -88,6 +88,27 @@ def _group_distances(
         sum0, sum1 = simd.fma(gap0, gap0, sum0), simd.fma(gap1, gap1, sum1)
         sum2, sum3 = simd.fma(gap2, gap2, sum2), simd.fma(gap3, gap3, sum3)
     return sum0, sum1, sum2, sum3
+
+
+@kernel
+def pick_best(potentials: np.ndarray, n_candidates: int, potential_before: np.ndarray) -> int:
+    """Return the first candidate that leaves the least, given `potentials[pass, chunk, lane]`.
+
+    Write the running total of its chunks into `potential_before[1:]`.
+    """
+    best, least = 0, np.inf
+    for batch in range(len(potentials)):
+        totals = simd.zeros(potentials, LANES)
+        for chunk in range(potentials.shape[1]):
+            totals += simd.load(potentials, (batch, chunk, 0), LANES)
+        for candidate in range(batch * BATCH, min((batch + 1) * BATCH, n_candidates)):
+            if totals[1 + candidate % BATCH] < least:
+                best, least = candidate, totals[1 + candidate % BATCH]
+    total = 0.0
+    for chunk in range(potentials.shape[1]):
+        total += potentials[best // BATCH, chunk, 1 + best % BATCH]
+        potential_before[chunk + 1] = total
+    return best
 
 
 @kernel

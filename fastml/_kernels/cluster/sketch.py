@@ -17,6 +17,7 @@ from fastml._kernels._jit import helper, kernel
 from fastml._kernels.cluster.distances import STRIP, load_strip
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.simd import Vector
 
 FRAME_SAMPLE = 15
 EPSILON = 2.0**-23
@@ -42,7 +43,7 @@ class CentreSketch(NamedTuple):
 
 
 def frame_around(points: np.ndarray) -> Frame:
-    """Return a frame from a few of the points (n, d). Its origin, their median, ignores outliers."""
+    """Return a frame from a few of the points (n, d). The origin is their median."""
     sample = points[:: -(-len(points) // FRAME_SAMPLE)].astype(np.float64)
     sample.sort(axis=0)
     reach = float((sample[-1] / 2 - sample[0] / 2).max())
@@ -100,13 +101,13 @@ def _fill_centre_tiles(centres: np.ndarray, frame: Frame, tiles: np.ndarray) -> 
 
 
 @helper
-def distance_at_most(score: float, norm: float, centres: CentreSketch) -> float:
+def distance_at_most(score: Vector, norm: Vector, centres: CentreSketch) -> Vector:
     """Bound D from above, given a score and |x|^2. Where |x|^2 overflowed, this is not finite."""
     return (score + norm + _row_error(norm, centres)) * (1 + 4 * centres.relative_error)
 
 
 @helper
-def distance_at_least(score: float, norm: float, centres: CentreSketch) -> float:
+def distance_at_least(score: Vector, norm: Vector, centres: CentreSketch) -> Vector:
     """Bound D from below."""
     return (score + norm - _row_error(norm, centres)) * _shrinkage(centres)
 
@@ -118,7 +119,7 @@ def score_beyond(distance: float, norm: float, centres: CentreSketch) -> float:
 
 
 @helper
-def _row_error(norm: float, centres: CentreSketch) -> float:
+def _row_error(norm: Vector, centres: CentreSketch) -> Vector:
     return 3 * centres.relative_error * norm + centres.absolute_error
 
 

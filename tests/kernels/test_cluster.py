@@ -1,0 +1,135 @@
+"""Each pass of k-means equals its plain twin, on dense and on sparse rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastml._kernels.cluster.bounds import measure_steps, new_assignment
+from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
+from fastml.cluster._rows import as_rows
+from fastml.cluster._seeding import kmeans_plusplus
+from tests.reference import cluster as reference
+
+# Rows, features and clusters on both sides of every vector width.
+SHAPES = [(7, 1, 2), (203, 2, 16), (331, 5, 17), (130, 16, 33), (97, 37, 9), (2001, 3, 70)]
+DISTORTIONS = {
+    "plain": lambda X: X,
+    "offset": lambda X: X + 1.7e9 * (np.arange(X.shape[1]) == 0),
+    "tiny": lambda X: X * 1e-30,
+    "huge": lambda X: X * 1e30,
+    "far groups": lambda X: X + 1e6 * (np.arange(len(X)) % 2)[:, None],
+    "outlier": lambda X: X * np.where(np.arange(len(X)) == 1, 1e25, 1)[:, None],
+}
+
+
+@pytest.fixture(params=["float64", "float32", "sparse"])
+def kind(request):
+    return request.param
+
+
+def sample(shape, kind, distortion="plain"):
+    """Return X as an array and in the container under test, and centres close to some rows."""
+    n_rows, n_features, n_clusters = shape
+    random = np.random.default_rng(n_rows)
+    X = random.normal(size=(n_rows, n_features))
+    X[:, 1:] *= random.random((n_rows, n_features - 1)) < 0.7
+    centres = DISTORTIONS[distortion](X[:n_clusters] + 0.01 * X[-n_clusters:])
+    X = DISTORTIONS[distortion](X).astype(np.float32 if kind == "float32" else np.float64)
+    return X, contain(X, kind), centres
+
+
+def contain(X, kind):
+    return sparse.csr_array(X) if kind == "sparse" else X.astype(kind)
+
+
+@pytest.mark.parametrize("distortion", ["plain", "offset", "tiny", "far groups"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_distances(shape, kind, distortion):
+    X, data, centres = sample(shape, kind, distortion)
+    expected, labels = reference.squared_distances(X, centres), np.arange(len(X)) % len(centres)
+    own = as_rows(data).own_distances(centres, labels.astype(np.int32))
+    assert_allclose(own, expected[np.arange(len(X)), labels], rtol=1e-9)
+    measured = np.empty(expected.shape, X.dtype)
+    as_rows(data).measure_all(centres, measured)
+    assert_allclose(measured, np.sqrt(expected), rtol=1e-6 if kind == "float32" else 1e-9)
+
+
+@pytest.mark.parametrize("distortion", DISTORTIONS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, kind, distortion):
+    X, data, centres = sample(shape, kind, distortion)
+    rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
+    assert_array_equal(rows.nearest(centres), reference.nearest(X, centres))
+    for _ in range(5):
+        before = assignment.labels.copy()
+        assignment.moved.fill(False)
+        rows.assign(centres, assignment, len(X))
+        assert_array_equal(assignment.labels, reference.nearest(X, centres))
+        assert_array_equal(assignment.moved, assignment.labels != before)
+        assert (assignment.slack <= reference.slack(X, centres) * rows.frame.scale).all()
+        counts = np.bincount(assignment.labels, minlength=len(centres))[:, None]
+        sums = np.eye(len(centres))[assignment.labels].T @ X
+        moved = np.where(counts > 0, sums / counts.clip(1), centres)
+        shift = measure_steps(centres, moved, rows.frame.scale, assignment.losses)
+        assert shift == pytest.approx(((moved - centres) ** 2).sum(), rel=1e-12, abs=0)
+        centres = moved
+
+
+def test_a_small_step_leaves_few_rows_in_doubt(kind):
+    X, data, centres = sample((3000, 4, 20), kind)
+    rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
+    assert rows.assign(centres, assignment, len(X)) == len(X)
+    measure_steps(centres, centres + 1e-3, rows.frame.scale, assignment.losses)
+    assert 0 < rows.assign(centres + 1e-3, assignment, len(X)) < len(X) / 20
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-7, 1e-9])
+def test_rows_closer_to_a_boundary_than_float32_can_tell(gap):
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(2, 30))
+    axis, sides = centres[1] - centres[0], random.integers(2, size=500)
+    along = random.normal(size=(500, 30))
+    along -= np.outer(along @ axis, axis) / (axis @ axis)
+    X = centres.mean(axis=0) + along + np.outer(sides - 0.5, axis) * gap
+    assert_array_equal(as_rows(X).nearest(centres), sides)
+
+
+def test_the_first_of_equally_near_centres_wins(kind):
+    random = np.random.default_rng(0)
+    X, centres = random.integers(7, size=(500, 2)), random.integers(7, size=(40, 2)) * 1.0
+    assert_array_equal(
+        as_rows(contain(X * 1.0, kind)).nearest(centres), reference.nearest(X, centres)
+    )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_means_forget_the_heavy_rows_that_passed_through(shape, kind):
+    X, data, centres = sample(shape, kind)
+    rows, everyone = as_rows(data), np.arange(len(X), dtype=np.uintp)
+    weights = np.random.default_rng(0).random(len(X))
+    weights[0] = 1e15
+    sums, labels = new_sums(len(centres), rows.frame.origin), np.full(len(X), NO_CLUSTER, np.int32)
+    for turn in range(3):
+        targets = ((np.arange(len(X)) + turn) % len(centres)).astype(np.int32)
+        rows.move(Moves(everyone, labels, targets, weights), sums)
+        labels = targets
+        average(sums, centres)
+        assert_allclose(centres, reference.means(X, weights, labels, len(centres)), atol=1e-13)
+
+
+@pytest.mark.parametrize("distortion", ["plain", "offset"])
+def test_variance(kind, distortion):
+    X, data, _ = sample((20_000, 5, 2), kind, distortion)
+    assert as_rows(data).variance() == pytest.approx(X.var(axis=0, dtype=np.float64).mean())
+
+
+@pytest.mark.parametrize("distortion", ["plain", "offset"])
+@pytest.mark.parametrize("shape", [*SHAPES[1:], (1500, 4, 410)])
+def test_seeding(shape, kind, distortion):
+    X, data, centres = sample(shape, kind, distortion)
+    weights = np.random.default_rng(0).random(len(X)) * (np.arange(len(X)) % 5 > 0)
+    assert_array_equal(
+        kmeans_plusplus(data, len(centres), np.random.RandomState(0), weights),
+        reference.kmeans_plusplus(X, len(centres), np.random.RandomState(0), weights),
+    )
