@@ -32,30 +32,43 @@ MOST_QUERIES = 256
 
 
 def build_cloud(points: np.ndarray, weights: np.ndarray | None, scales: np.ndarray) -> Cloud:
-    """Index embedded points (n, d). Points without weight are left out."""
-    if weights is not None:
-        weights = weights / weights.max()  # so that the sum is finite
-        weights /= weights.sum()
-        if not weights.all():
-            points, weights = points[weights > 0], weights[weights > 0]
-    tree = build_kd_tree(points, scales)
-    n_leaves, first_leaf = len(tree.tiles), len(tree.lower) // 2
+    """Index embedded points (n, d)."""
+    rows, tiles, lower, upper = build_kd_tree(points, scales)
+    leaf_weights = _leaf_weights(weights, rows)
+    del rows  # for narrow data, it is as large as the points
+    if weights is not None and not weights.all():
+        # A point without weight must not count as the nearest, so it moves onto one with weight.
+        heaviest = np.take_along_axis(tiles, leaf_weights.argmax(axis=1)[:, None, None], axis=2)
+        np.copyto(tiles, heaviest, where=leaf_weights[:, None] == 0)
 
-    n_weighted = min(n_leaves, 2) if weights is None else n_leaves
-    leaf_weights = aligned_zeros((n_weighted, FANOUT), np.float64)
-    used = leaf_weights.reshape(-1)[: len(points) - (n_leaves - n_weighted) * FANOUT]
-    used[:] = 1 / len(points) if weights is None else weights[tree.rows]
+    first_leaf = len(lower) // 2
     node_weights = np.zeros(2 * first_leaf)
-    of_leaves = node_weights[first_leaf:][:n_leaves]
+    of_leaves = node_weights[first_leaf:][: len(tiles)]
     of_leaves[:] = leaf_weights[0].sum()
-    of_leaves[-n_weighted:] = leaf_weights.sum(axis=1)
+    of_leaves[-len(leaf_weights) :] = leaf_weights.sum(axis=1)
     merge_upwards(node_weights, np.add)
     # Of the first 32 nodes, only the level that steps of five lead from to the leaves counts.
     top = 1 << (first_leaf.bit_length() - 1) % 5
     node_weights[:top] = node_weights[2 * top : FANOUT] = 0
 
-    lower, upper, box_weights = map(_as_tiles, (tree.lower, tree.upper, node_weights))
-    return Cloud(tree.tiles, leaf_weights, lower, upper, box_weights, first_leaf)
+    lower = _as_tiles(lower)
+    upper = _as_tiles(upper)
+    return Cloud(tiles, leaf_weights, lower, upper, _as_tiles(node_weights), first_leaf)
+
+
+def _leaf_weights(weights: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """Return weights that sum to 1, in tree order. Equal ones need only a full and a last leaf."""
+    n_leaves = -(-len(rows) // FANOUT)
+    n_shared = max(n_leaves - 2, 0) if weights is None else 0
+    by_leaf = aligned_zeros((n_leaves - n_shared, FANOUT), np.float64)
+    used = by_leaf.reshape(-1)[: len(rows) - n_shared * FANOUT]
+    if weights is None:
+        used[:] = 1 / len(rows)
+    else:
+        np.take(weights, rows, out=used, mode="clip")  # the default mode would buffer a copy
+        used /= used.max()  # so that the sum is finite
+        used /= used.sum()
+    return by_leaf
 
 
 def _as_tiles(per_node: np.ndarray) -> np.ndarray:

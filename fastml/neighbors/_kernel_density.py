@@ -55,7 +55,7 @@ class KernelDensity(KernelEstimator, sklearn.neighbors.KernelDensity):
         self._fit_weights = None
         if sample_weight is not None:
             self._fit_weights = check_sample_weight(
-                sample_weight, X, dtype=np.float64, ensure_non_negative=True, copy=True
+                sample_weight, X, dtype=np.float64, ensure_non_negative=True
             )
         n, d = X.shape
         rules = {"scott": n, "silverman": n * (d + 2) / 4}

@@ -10,8 +10,7 @@ import fastml
 from fastml.neighbors import KernelDensity
 from tests.reference import density as plain
 
-KERNELS = list(plain.LOG_HEIGHTS)
-each_kernel = pytest.mark.parametrize("kernel", KERNELS)
+each_kernel = pytest.mark.parametrize("kernel", plain.LOG_HEIGHTS)
 
 
 def rows(n_rows=500, n_features=3, seed=0):
@@ -31,7 +30,8 @@ def scores(X, queries, weights=None, **parameters):
 
 
 def assert_same_densities(ours, theirs, queries):
-    expected = np.exp(theirs.score_samples(queries))
+    with np.errstate(divide="ignore"):
+        expected = np.exp(theirs.score_samples(queries))
     assert expected.any()
     assert_allclose(np.exp(ours.score_samples(queries)), expected, 1e-10, 1e-13 * expected.max())
 
@@ -131,6 +131,11 @@ def test_weights_are_repeats(unit, kernel):
     X, counts = rows(), np.arange(500) % 3
     expected = scores(X.repeat(counts, axis=0), X, kernel=kernel)
     assert_allclose(scores(X, X, counts * unit, kernel=kernel), expected, 1e-12)
+
+
+def test_a_near_point_without_weight_does_not_hide_the_far_ones():
+    X, weights = np.r_[rows(100), rows(100, seed=1) + 50], np.repeat([0, 1], 100)
+    assert_allclose(scores(X, X[:9], weights), scores(X[100:], X[:9]), 1e-14)
 
 
 def test_weights_of_very_different_sizes():

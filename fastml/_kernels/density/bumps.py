@@ -1,28 +1,21 @@
-"""The height, at a query, of the bump around each point of a tile.
+"""The height of the bump around a point, at a given reach from it.
 
-"Bump" stands for the statistician's kernel, since here a kernel is compiled code. A height comes
-in two steps. The *reach* is the distance, or its square for the bumps that need no root. The
-height then falls as the reach grows, from 1 at a reach of zero.
-
-Cost. With Euclidean distances, a Gaussian takes d + 12 multiply-adds for a vector of points.
+"Bump" stands for the statistician's kernel, since here a kernel is compiled code. The *reach* is
+the distance or its square. A height falls as the reach grows, from 1 at a reach of zero. So
+scikit-learn's six kernels come down to four shapes.
 (Silverman, Density Estimation for Statistics and Data Analysis, 1986.)
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from fastml._kernels._jit import helper, subroutine
+from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.exp_log import exp, log, polynomial
+from fastml._kernels.primitives.exp_log import polynomial
 from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.spatial.metrics import (
-    POWERS,
-    SMALLEST_NORMAL,
     TILE_ROWS,
     Metric,
-    tile_distances,
 )
 
 # With u = reach * scale, the heights are 2^-u, 1 - u and cos(pi/2 sqrt(u)), the last two only up to
@@ -38,8 +31,6 @@ EXP2_SERIES = (
 # cos(pi/2 sqrt(u)) / (1 - u), whose coefficients are the tails of the cosine's series.
 _COSINE_TERMS = [(-(math.pi**2) / 4) ** k / math.factorial(2 * k) for k in range(14)]
 COSINE_SERIES = tuple(-math.fsum(_COSINE_TERMS[k:]) for k in range(10, 0, -1))
-# asin(x) / x in powers of x^2, for x <= 1/2.
-ASIN_SERIES = tuple(math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(22, -1, -1))
 
 
 class Bump(NamedTuple):
@@ -50,43 +41,6 @@ class Bump(NamedTuple):
     on_sphere: bool  # whether the metric measures chords, where arcs are meant
     metric: Metric
     unit: float  # multiplies a distance that is not plain, so that its square stays in range
-
-
-@helper
-def reaches(tile: np.ndarray, query: np.ndarray, bump: Bump) -> Vector:
-    """Return the reach from a query (d,) to each point of a tile (d, TILE_ROWS)."""
-    if not bump.plain:
-        return _reaches_under_metric(tile, query, bump)
-    total = simd.zeros(tile, TILE_ROWS)
-    for j in range(len(query)):
-        gap = simd.load(tile, (j, 0), TILE_ROWS) - query[j]
-        total = simd.fma(gap, gap, total)
-    return total if bump.squared else simd.sqrt(total)
-
-
-@subroutine
-def _reaches_under_metric(tile: np.ndarray, query: np.ndarray, bump: Bump) -> Vector:
-    distance = tile_distances(tile, query, bump.metric)
-    if bump.shape == FLAT:  # its edge is given in the metric's own terms
-        return distance
-    if bump.metric.kind == POWERS:
-        root = exp(log(simd.maximum(distance, SMALLEST_NORMAL)) * (1 / bump.metric.p))
-        distance = simd.where((distance > 0.0) & (distance < np.inf), root, distance)
-    elif bump.on_sphere:
-        distance = _arcs(distance)
-    distance *= bump.unit
-    return distance * distance if bump.squared else distance
-
-
-@helper
-def _arcs(chords: Vector) -> Vector:
-    """Return 2 asin(chord / 2). Large sines use asin x = pi/2 - 2 asin sqrt((1 - x) / 2)."""
-    sine = simd.minimum(chords * 0.5, 1.0)
-    is_large = sine > 0.5
-    if simd.bits(is_large):
-        sine = simd.where(is_large, simd.sqrt((1.0 - sine) * 0.5), sine)
-    arc = (sine + sine) * polynomial(sine * sine, ASIN_SERIES)
-    return simd.where(is_large, math.pi - (arc + arc), arc)
 
 
 @helper
@@ -102,7 +56,7 @@ def heights(reach: Vector, base: float, bump: Bump) -> Vector:
 
 @helper
 def exp2(x: Vector) -> Vector:
-    """Return 2^x for x up to 1023, and zero below -1000. It takes 10 products, `exp` 15."""
+    """Return 2^x for x up to 1023, and zero below -1000, in two thirds of the steps of `exp`."""
     rounder = 1.5 * 2.0**52  # adding this rounds to an integer, which is then in the low bits
     shifted = x + rounder
     near_one = polynomial(x - (shifted - rounder), EXP2_SERIES)

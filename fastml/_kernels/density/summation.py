@@ -19,11 +19,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.density.bumps import DECAYING, Bump, heights, reaches
+from fastml._kernels.density.bumps import DECAYING, Bump, heights
+from fastml._kernels.density.reach import box_reaches, reaches, write_reaches
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.spatial.metrics import HAMMING, TILE_ROWS
+from fastml._kernels.spatial.metrics import TILE_ROWS
+from fastml._kernels.spatial.tiles import QUERY_GROUP
 
 FANOUT = TILE_ROWS
 # In powers of two: a height that calls for a new base, and one that is too near to overflow to use.
@@ -65,13 +67,17 @@ class Descent(NamedTuple):
     n_askers: np.ndarray
     askers: np.ndarray
     spots: np.ndarray  # (d, 32) one spot of each box
+    reaches: np.ndarray  # (4, 32) from a group of queries to a leaf's points
 
 
 def new_descent(cloud: Cloud, n_queries: int) -> Descent:
     height = 1 + FANOUT * (1 + cloud.first_leaf.bit_length() // 5)
     nodes, n_askers = np.zeros((2, height), np.int64)
     askers = np.empty((height, n_queries), np.uint32)
-    return Descent(nodes, n_askers, askers, aligned_zeros(cloud.tiles.shape[1:], np.float64))
+    buffers = (
+        aligned_zeros((n, TILE_ROWS), np.float64) for n in (cloud.tiles.shape[1], QUERY_GROUP)
+    )
+    return Descent(nodes, n_askers, askers, *buffers)
 
 
 @kernel
@@ -85,7 +91,7 @@ def log_sums(
     out: np.ndarray,
 ) -> None:
     """Write the log of the weighted sum of heights for each of `queries` (m, d) into `out` (m,)."""
-    nodes, n_askers, askers, spots = descent
+    nodes, n_askers, askers, spots, _ = descent
     for i in range(len(queries)):
         _begin(cloud, bump, tolerance, queries[i], spots, tallies[i])
         askers[0, i] = i
@@ -94,8 +100,7 @@ def log_sums(
         node, waiting = nodes[top], askers[top, : n_askers[top]]
         n_askers[top] = 0
         if node >= cloud.first_leaf:
-            for i in waiting:
-                _add_leaf(cloud, node - cloud.first_leaf, bump, queries[i], tallies[i])
+            _add_leaf(cloud, node - cloud.first_leaf, bump, queries, waiting, descent, tallies)
         elif len(waiting):
             for i in waiting:
                 unsettled = _settle_boxes(
@@ -133,23 +138,46 @@ def _begin(
     """Sum one leaf near the query: that sets a base, and a floor to judge errors against."""
     node = np.int64(0)
     while node < cloud.first_leaf:
-        is_child = simd.load(cloud.box_weights, (node, 0), FANOUT) > 0.0
-        near = simd.where(is_child, _box_reaches(cloud, node, bump, query, spots, False), np.inf)
-        node = node * FANOUT + simd.lowest_one(simd.bits(is_child & ~(near > simd.smallest(near))))
+        weights, near, _ = _children(cloud, node, bump, query, spots)
+        is_nearest = (weights > 0.0) & ~(near > simd.smallest(near))  # never empty, even with NaN
+        node = node * FANOUT + simd.lowest_one(simd.bits(is_nearest))
     tally["base"] = FARTHEST if bump.shape == DECAYING else 0.0
     tally["sure"] = tally["guessed"] = tally["slack"] = 0.0
-    _add_leaf(cloud, node - cloud.first_leaf, bump, query, tally)
+    leaf = node - cloud.first_leaf
+    _add_heights(reaches(cloud.tiles[leaf], query, bump), _weights(cloud, leaf), bump, tally)
     log2_slack = tolerance.log2_absolute + 1 + min(tally["base"] * bump.scale, FARTHEST)
     tally["slack"] = tolerance.relative * tally["sure"] + 2.0 ** min(log2_slack, HIGHEST_BOUND)
     tally["sure"] = 0.0
 
 
 @helper
-def _add_leaf(cloud: Cloud, leaf: int, bump: Bump, query: np.ndarray, tally: np.void) -> None:
-    reach = reaches(cloud.tiles[np.uint64(leaf)], query, bump)
-    _keep_in_range(tally, reach, bump)
+def _add_leaf(
+    cloud: Cloud,
+    leaf: int,
+    bump: Bump,
+    queries: np.ndarray,
+    waiting: np.ndarray,
+    descent: Descent,
+    tallies: np.ndarray,
+) -> None:
+    tile, weights = cloud.tiles[leaf], _weights(cloud, leaf)
+    for first in range(0, len(waiting), QUERY_GROUP):
+        group = waiting[first : first + QUERY_GROUP]
+        write_reaches(tile, queries, group, bump, descent.reaches)
+        for k in range(len(group)):
+            reach = simd.load(descent.reaches, (k, 0), TILE_ROWS)
+            _add_heights(reach, weights, bump, tallies[group[k]])
+
+
+@helper
+def _weights(cloud: Cloud, leaf: int) -> Vector:
     row = max(leaf + len(cloud.weights) - len(cloud.tiles), 0)
-    weights = simd.load(cloud.weights, (row, 0), TILE_ROWS)
+    return simd.load(cloud.weights, (row, 0), TILE_ROWS)
+
+
+@helper
+def _add_heights(reach: Vector, weights: Vector, bump: Bump, tally: np.void) -> None:
+    _keep_in_range(tally, reach, bump)
     tally["sure"] += simd.total(heights(reach, tally["base"], bump) * weights)
 
 
@@ -180,9 +208,7 @@ def _settle_boxes(
     A settled box errs by half its gap times its weight. As the weights sum to 1, all such errors
     stay within `relative` times the true sum, plus the absolute tolerance.
     """
-    weights = simd.load(cloud.box_weights, (node, 0), FANOUT)
-    far = simd.where(weights > 0.0, _box_reaches(cloud, node, bump, query, spots, True), np.inf)
-    near = simd.where(weights > 0.0, _box_reaches(cloud, node, bump, query, spots, False), np.inf)
+    weights, near, far = _children(cloud, node, bump, query, spots)
     _keep_in_range(tally, far, bump)
     low = heights(far, tally["base"], bump)
     gap = heights(near, tally["base"], bump) - low
@@ -195,18 +221,10 @@ def _settle_boxes(
 
 
 @helper
-def _box_reaches(
-    cloud: Cloud, node: int, bump: Bump, query: np.ndarray, spots: np.ndarray, farthest: bool
-) -> Vector:
-    """Return the reach to the nearest spot, or the farthest corner, of each child's box."""
-    if bump.metric.kind > HAMMING:  # such a distance does not grow with each feature's gap
-        return simd.splat(np.inf if farthest else 0.0, FANOUT)
-    for j in range(len(query)):
-        lower = simd.load(cloud.lower, (node, j, 0), FANOUT)
-        upper = simd.load(cloud.upper, (node, j, 0), FANOUT)
-        if farthest:
-            spot = simd.where(query[j] - lower > upper - query[j], lower, upper)
-        else:
-            spot = simd.maximum(lower, simd.minimum(upper, query[j]))
-        simd.store(spots, (j, 0), spot)
-    return reaches(spots, query, bump)
+def _children(
+    cloud: Cloud, node: int, bump: Bump, query: np.ndarray, spots: np.ndarray
+) -> tuple[Vector, Vector, Vector]:
+    """Return the weights of a node's children, and the least and greatest reach to each."""
+    weights = simd.load(cloud.box_weights, (node, 0), FANOUT)
+    near, far = box_reaches(cloud.lower[node], cloud.upper[node], query, bump, spots)
+    return weights, simd.where(weights > 0.0, near, np.inf), simd.where(weights > 0.0, far, np.inf)
