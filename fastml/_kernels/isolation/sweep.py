@@ -86,21 +86,29 @@ def sweep_dense(
 ) -> None:
     """Add the path lengths of float32 rows (n, d) to `sums` (n,), rounding as a walk does."""
     for first in range(0, len(X), TILE_ROWS):
-        rows = X[first : first + TILE_ROWS]
-        for j in range(len(tile)):
-            for r in range(len(rows)):
-                tile[j, r] = rows[r, j]
+        has_missing = _transpose(X[first : first + TILE_ROWS], tile)
         for group in range(len(sweep.length)):
             for k in range(sweep.group_starts[group + 1] - 1, sweep.group_starts[group] - 1, -1):
-                _try_split(sweep.splits[np.uint64(k)], tile, ranks)
+                _try_split(sweep.splits[np.uint64(k)], tile, has_missing, ranks)
             _add_group(sweep.length[group], ranks, sums[first : first + TILE_ROWS])
 
 
 @helper
-def _try_split(split: np.void, tile: np.ndarray, ranks: np.ndarray) -> None:
+def _transpose(rows: np.ndarray, tile: np.ndarray) -> bool:
+    """Fill the tile, and tell whether it has NaN."""
+    has_missing = False
+    for j in range(len(tile)):
+        for r in range(len(rows)):
+            tile[j, r] = rows[r, j]
+            has_missing |= rows[r, j] != rows[r, j]
+    return has_missing
+
+
+@helper
+def _try_split(split: np.void, tile: np.ndarray, has_missing: bool, ranks: np.ndarray) -> None:
     feature, threshold, n_left_leaves = split["feature"], split["threshold"], split["n_left_leaves"]
     left, right, own = np.int64(split["left"]), np.int64(split["right"]), np.int64(split["own"])
-    missing_left = split["missing_left"]
+    missing_left = split["missing_left"] | (not has_missing)  # a branch that the CPU can predict
     for r in range(0, TILE_ROWS, REGISTER_BYTES):
         values = simd.load(tile, (feature, r), REGISTER_BYTES)
         goes_right = values > threshold if missing_left else ~(values <= threshold)
