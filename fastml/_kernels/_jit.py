@@ -1,11 +1,11 @@
-"""The two decorators that turn Python into machine code: `kernel` and `helper`.
+"""The decorators that turn Python into machine code: `kernel`, `helper` and `subroutine`.
 
-Both compile on first use and without Numba's memory manager. So compiled code cannot allocate:
+All compile on first use and without Numba's memory manager. So compiled code cannot allocate:
 its caller passes every buffer. In return, slicing an array or passing it to a helper costs no
 atomic reference count, and compiling is quicker. Floating point is strict IEEE: nothing is
 reordered or fused unless the source says so, through the `simd` module.
 
-With NUMBA_DISABLE_JIT=1 both leave plain Python, for a debugger to step through.
+With NUMBA_DISABLE_JIT=1 they leave plain Python, for a debugger to step through.
 """
 
 import functools
@@ -16,6 +16,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
@@ -25,6 +27,34 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model drops the test for a zero divisor, which would block vectorisation.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _Fragment(JITCodeLibrary):
+    """Code that only ever runs as part of a kernel, which is optimised and emitted as a whole.
+
+    Numba would do both for each helper too, which takes a fifth of the time to compile a tree.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _FragmentCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx
+        self.state.library = _Fragment(context.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        # Numba files compiled functions under their entry points, so it needs a stand-in:
+        # any built-in function that equals no other.
+        compiled = super().compile_extra(function)._replace(entry_point=[].append)
+        context.insert_user_function(compiled.entry_point, compiled.fndesc, [compiled.library])
+        return compiled
+
+
+HELPER_OPTIONS = {**_OPTIONS, "pipeline_class": _FragmentCompiler, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
@@ -38,12 +68,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function into the kernels that call it. Called from Python, it stays Python."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**HELPER_OPTIONS)(function)
 
 
 def subroutine(function: Function) -> Function:
     """Like `helper`, but compiled once and then called: for large or rarely reached code."""
-    return register_jitable(forceinline=False, **_OPTIONS)(function)
+    return register_jitable(**HELPER_OPTIONS | {"forceinline": False})(function)
 
 
 class _Kernel(CPUDispatcher):
