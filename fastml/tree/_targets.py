@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels.tree.classes import COUNTED_VOTE, WEIGHTED_VOTE, Classes, CountedClasses
+from fastml._kernels.tree.classes import WEIGHTED_VOTE, Classes
+from fastml._kernels.tree.counts import COUNTED_VOTE, Counts
 from fastml._kernels.tree.means import CASE, OUTPUT, Means
 from fastml._kernels.tree.medians import GROUP, LINK, RANKED_CASE, Medians
 from fastml._kernels.tree.state import Criterion
@@ -14,6 +15,7 @@ from fastml.tree._columns import digit_counts
 
 # Whole weights are counted as integers up to this mean, which bounds the table for entropy.
 MOST_COPIES = 4
+LARGEST_BYTE = 255
 # Sizes outside these ranges are scaled by a power of two, which rounds nothing. Squares would
 # overflow or vanish otherwise, and targets in small units would look pure.
 SAFE_WEIGHTS = (2.0**-60, 2.0**60)
@@ -36,19 +38,22 @@ def class_targets(
 ) -> Targets:
     """Take the name of a criterion, and an array of class numbers for each output."""
     weights, unit = _in_safe_units(weights)
-    total, shape, is_entropy = weights.sum(), (len(labels), n_classes), name != "gini"
+    total, heaviest, is_entropy = weights.sum(), weights.max(), name != "gini"
     is_counted = (
         len(labels) == 1
+        and max(n_classes, heaviest) <= LARGEST_BYTE
         and total <= min(MOST_COPIES * len(weights), 2**30)
         and (np.abs(np.rint(weights)) == weights).all()
     )
     votes = np.empty((len(labels), len(weights)), COUNTED_VOTE if is_counted else WEIGHTED_VOTE)
     votes["label"], votes["weight"] = labels, weights
-    x_log_x = np.arange(total + 1 if is_counted and is_entropy else 0, dtype=np.float64)
+    shape = len(labels), n_classes
+    sums = np.empty((3, *shape), np.int64 if is_counted else np.float64)
+    if not is_counted:
+        return Targets(Classes(is_entropy, votes, *sums), shape, weights, unit)
+    x_log_x = np.arange(total + 1 if is_entropy else 0, dtype=np.float64)
     x_log_x[1:] *= np.log2(x_log_x[1:])
-    totals, side, rest = np.empty((3, *shape), np.int64 if is_counted else np.float64)
-    kind = CountedClasses if is_counted else Classes
-    return Targets(kind(is_entropy, votes, totals, side, rest, x_log_x), shape, weights, unit)
+    return Targets(Counts(is_entropy, votes, *sums, x_log_x, heaviest), shape, weights, unit)
 
 
 def value_targets(name: str, y: np.ndarray, weights: np.ndarray) -> Targets:

@@ -22,7 +22,6 @@ from fastml._kernels.tree.records import record_type
 from fastml._kernels.tree.sieve import Sieve, offer
 
 WEIGHTED_VOTE = record_type(label="u4", weight="f8")
-COUNTED_VOTE = record_type(label="u4", weight="u4")
 LN2 = math.log(2.0)
 TINY = 1e-300
 ENTROPY_TERMS = 8
@@ -36,12 +35,11 @@ class Classes(NamedTuple):
     totals: np.ndarray  # (outputs, classes): the weight of each class in the node
     side: np.ndarray  # likewise
     rest: np.ndarray
-    x_log_x: np.ndarray  # see CountedClasses
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
         totals = self.totals
-        _clear(totals)
-        _add_votes(self.votes, rows, totals)
+        clear(totals)
+        add_votes(self.votes, rows, totals)
         weight = base = 0.0
         for total in totals[0]:
             weight += total
@@ -53,13 +51,13 @@ class Classes(NamedTuple):
                     base += total * total
                 elif share > 0:
                     base += total * math.log2(share)
-        impurity, n_outputs = _impurity(totals, weight, self.is_entropy), float(len(totals))
+        impurity, n_outputs = _impurity(totals, weight, self.is_entropy), np.float64(len(totals))
         shift = 0.0 if self.is_entropy else weight
         slack = 256 * EPSILON * len(rows) * n_outputs * weight
         return Summary(len(rows), weight, impurity, base, 0.0, shift, n_outputs, slack)
 
     def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-        _clear(self.side)
+        clear(self.side)
         if self.is_entropy:
             _screen_entropy(self, node, run, sieve)
         else:
@@ -69,8 +67,8 @@ class Classes(NamedTuple):
         self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
     ) -> Verdict:
         if n_known == 0:
-            _clear(self.side)
-        _add_votes(self.votes, window(side, n_known, len(side) - n_known), self.side)
+            clear(self.side)
+        add_votes(self.votes, window(side, n_known, len(side) - n_known), self.side)
         for output in range(len(self.side)):
             for label in range(self.side.shape[1]):
                 self.rest[output, label] = self.totals[output, label] - self.side[output, label]
@@ -82,29 +80,15 @@ class Classes(NamedTuple):
         return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
 
 
-class CountedClasses(Classes):
-    """One output and small whole weights: sums are integers, and logarithms come from a table.
-
-    For entropy, `x_log_x` holds x log2(x) for each x from 0 to the total weight.
-    """
-
-    def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-        _clear(self.side)
-        if self.is_entropy:
-            _screen_counted_entropy(self, node, run, sieve)
-        else:
-            _screen_counted_gini(self, node, run, sieve)
-
-
 @helper
-def _clear(sums: np.ndarray) -> None:
+def clear(sums: np.ndarray) -> None:
     for output in range(len(sums)):
         for label in range(sums.shape[1]):
             sums[output, label] = 0
 
 
 @helper
-def _add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
+def add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
     for output in range(len(sums)):
         for entry in entries:
             vote = votes[output, row_of(entry)]
@@ -126,43 +110,6 @@ def _impurity(sums: np.ndarray, weight: float, is_entropy: bool) -> float:
         if not is_entropy:
             impurity += 1.0 - squares / (weight * weight)
     return impurity / len(sums)
-
-
-@helper
-def _screen_counted_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    votes, totals, counts = classes.votes[0], classes.totals[0], classes.side[0]
-    mesh, side_squares, rest_squares, moved = sieve.mesh[0], 0, np.int64(node.base), 0
-    for cut in range(mesh.n_cuts):
-        vote = votes[row_of(run[cut])]
-        label, weight = vote.label, np.int64(vote.weight)
-        before = counts[label]
-        counts[label] = before + weight
-        growth = weight * (2 * before + weight)
-        side_squares += growth
-        rest_squares += growth - 2 * weight * totals[label]
-        moved += weight
-        side = np.float64(moved)
-        rest = node.weight - side
-        squares = side_squares * rest + rest_squares * side
-        if squares >= mesh.bar * (side * rest):
-            offer(sieve, run, cut, side, squares / (side * rest), 0.0)
-
-
-@helper
-def _screen_counted_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    votes, totals, counts = classes.votes[0], classes.totals[0], classes.side[0]
-    mesh, table, side, whole = sieve.mesh[0], classes.x_log_x, np.uint64(0), np.uint64(node.weight)
-    terms = node.base + table[whole]
-    for cut in range(mesh.n_cuts):
-        vote = votes[row_of(run[cut])]
-        label, weight = vote.label, np.uint64(vote.weight)
-        before, total = np.uint64(counts[label]), np.uint64(totals[label])
-        counts[label] = after = before + weight
-        side += weight
-        terms += (table[after] - table[before]) + (table[total - after] - table[total - before])
-        estimate = terms - (table[side] + table[whole - side])
-        if estimate >= mesh.bar:
-            offer(sieve, run, cut, np.float64(side), estimate, 0.0)
 
 
 @helper

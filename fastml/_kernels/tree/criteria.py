@@ -61,7 +61,7 @@ def summarise(criterion: Any, rows: np.ndarray, value: np.ndarray) -> Summary:
 
 @_method
 def screen(criterion: Any, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    """Offer the sieve the cuts of `run` that reach its bar. Cut i has entries 0 to i on its side."""
+    """Offer the sieve the cuts of `run` that reach its bar. Cut i moves entries 0 to i."""
     criterion.screen(node, run, sieve)
 
 

@@ -73,7 +73,7 @@ def find_split(
             column = window(column, 0, _reduce_to_two_values(column, threshold, missing_left))
         if len(column) == 0 or best.score >= node.perfect:
             continue
-        if improve(criterion, search, task, node, column, int(features.directions[feature])):
+        if improve(criterion, search, task, node, column, features.directions[feature]):
             best.feature = feature
             if rules.random_cuts:
                 best.threshold = threshold

@@ -5,12 +5,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastml._kernels.tree.classes import Classes
+from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.means import Means
 from fastml._kernels.tree.medians import Medians
 from fastml._kernels.tree.records import record_type
 from fastml._kernels.tree.sieve import Sieve
 
-Criterion: TypeAlias = Classes | Means | Medians
+Criterion: TypeAlias = Classes | Counts | Means | Medians
 
 # The estimator's parameters, as absolute numbers.
 RULES = record_type(

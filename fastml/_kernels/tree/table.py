@@ -48,7 +48,8 @@ def presort(table: Table, first: int, stop: int) -> None:
         for span in spans:
             end = span.start + span.length
             out = window(entries, end, len(entries) - end)
-            span.length += gather(table.columns, int(span.feature), some_rows, table.owners, out)
+            feature = np.int64(span.feature)
+            span.length += gather(table.columns, feature, some_rows, table.owners, out)
     for span in spans:
         sort(window(entries, span.start, span.length), table.spare, table.digit_counts)
 
@@ -73,7 +74,9 @@ def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int,
         at = table.span_of[np.uint64(feature)]
         span = table.spans[np.uint64(at)]
         is_listed = task.first_span <= at < task.first_span + task.n_spans
-        return (span.start, int(span.length)) if is_listed and span.feature == feature else (0, 0)
+        return (
+            (span.start, np.int64(span.length)) if is_listed and span.feature == feature else (0, 0)
+        )
     rows = window(table.rows, task.first_row, task.n_rows)
     length = gather(table.columns, feature, rows, table.owners, table.column)
     if in_order:
@@ -120,7 +123,7 @@ def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
 
 @helper
 def _partition(entries: np.ndarray, departs: np.ndarray, spare: np.ndarray) -> int:
-    """Move the entries whose row departs to the end, and count the others. Both keep their order."""
+    """Move the entries whose row departs to the end, and count the others. All keep order."""
     n_staying = n_departing = 0
     for entry in entries:
         is_departing = np.int64(departs[row_of(entry)])

@@ -1,0 +1,24 @@
+"""Jobs that compile the decision trees' kernels: the grower once for each class of criterion."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+X, Y = np.eye(4), np.array([0, 1, 1, 0])
+
+
+def _prune_and_walk() -> object:
+    tree = DecisionTreeClassifier(ccp_alpha=0.01).fit(X, Y)
+    return tree.decision_path(X), tree.predict(sparse.csr_array(X))
+
+
+JOBS: list[Callable[[], object]] = [
+    _prune_and_walk,
+    partial(DecisionTreeClassifier().fit, X, Y, sample_weight=np.full(4, 0.5)),
+    partial(DecisionTreeRegressor().fit, X, Y),
+    partial(DecisionTreeRegressor(criterion="absolute_error").fit, X, Y),
+]

@@ -1,0 +1,134 @@
+"""A faster screen for `classes`, for one output whose weights are small whole numbers.
+
+Sums are then integers, which add up quicker, and the entropy's logarithms come from a table.
+
+Moving a unit of weight improves a cut by a bounded amount: 2 for the Gini index, and log2(e times
+the node's weight) for the entropy. So a cut far below the bar proves that the next ones fail too.
+Their rows are only counted, and a column too short to reach the bar is not even read.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.classes import Classes, add_votes, clear
+from fastml._kernels.tree.criteria import Summary
+from fastml._kernels.tree.entries import row_of
+from fastml._kernels.tree.records import record_type
+from fastml._kernels.tree.sieve import Sieve, offer
+
+COUNTED_VOTE = record_type(label="u1", weight="u1")
+# Each stretch of rows starts with a sum over classes, which these lengths pay for.
+SHORTEST_SKIP = 12
+ROWS_PER_STRETCH = 64
+
+
+class Counts(NamedTuple):
+    is_entropy: bool  # this and the next four are as in `Classes`
+    votes: np.ndarray
+    totals: np.ndarray
+    side: np.ndarray
+    rest: np.ndarray
+    x_log_x: np.ndarray  # for entropy: x log2(x), for each x from 0 to the total weight
+    heaviest: float
+
+    summarise = Classes.summarise
+    judge = Classes.judge
+
+    def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+        clear(self.side)
+        mesh, n_classes, start = sieve.mesh[0], self.side.shape[1], 0
+        steepest = 2.0
+        if self.is_entropy:  # the table climbs fastest at its end
+            whole = np.uint64(node.weight)
+            steepest = self.x_log_x[whole] - self.x_log_x[whole - np.uint64(1)]
+        while start < mesh.n_cuts:
+            sums, n_left = _sums(self), mesh.n_cuts - start
+            n_failing = (mesh.bar - _estimate(self, node, sums)) / (steepest * self.heaviest)
+            if n_failing > n_left:
+                break
+            if n_failing >= SHORTEST_SKIP + n_classes:
+                add_votes(self.votes, window(run, start, np.int64(n_failing)), self.side)
+                start += np.int64(n_failing)
+                continue
+            cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
+            if self.is_entropy:
+                _screen_entropy(self, node, run, sieve, cuts, sums)
+            else:
+                _screen_gini(self, node, run, sieve, cuts, sums)
+            start = cuts[1]
+
+
+class Sums(NamedTuple):
+    """Over classes, for the rows moved so far."""
+
+    moved: int
+    side_squares: int
+    rest_squares: int
+    logs: float  # of x log2(x), over both children
+
+
+@helper
+def _sums(counts: Counts) -> Sums:
+    moved, side_squares, rest_squares, logs = 0, 0, 0, 0.0
+    for label in range(counts.side.shape[1]):
+        side = counts.side[0, label]
+        rest = counts.totals[0, label] - side
+        moved += side
+        if counts.is_entropy:
+            logs += counts.x_log_x[np.uint64(side)] + counts.x_log_x[np.uint64(rest)]
+        else:
+            side_squares += side * side
+            rest_squares += rest * rest
+    return Sums(moved, side_squares, rest_squares, logs)
+
+
+@helper
+def _estimate(counts: Counts, node: Summary, sums: Sums) -> float:
+    side, rest = sums.moved, node.weight - sums.moved
+    if counts.is_entropy:
+        return sums.logs - (counts.x_log_x[np.uint64(side)] + counts.x_log_x[np.uint64(rest)])
+    return (sums.side_squares / side if side else 0.0) + sums.rest_squares / rest
+
+
+@helper
+def _screen_gini(
+    counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
+) -> None:
+    votes, totals, tally, mesh = counts.votes[0], counts.totals[0], counts.side[0], sieve.mesh[0]
+    moved, side_squares, rest_squares, _ = sums
+    for cut in range(cuts[0], cuts[1]):
+        vote = votes[row_of(run[np.uint64(cut)])]
+        label, weight = vote.label, np.int64(vote.weight)
+        before = tally[label]
+        tally[label] = before + weight
+        growth = weight * (2 * before + weight)
+        side_squares += growth
+        rest_squares += growth - 2 * weight * totals[label]
+        moved += weight
+        side = np.float64(moved)
+        rest = node.weight - side
+        squares = side_squares * rest + rest_squares * side
+        if squares >= mesh.bar * (side * rest):
+            offer(sieve, run, cut, side, squares / (side * rest), 0.0)
+
+
+@helper
+def _screen_entropy(
+    counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
+) -> None:
+    votes, totals, tally, mesh = counts.votes[0], counts.totals[0], counts.side[0], sieve.mesh[0]
+    table, logs, side = counts.x_log_x, sums.logs, np.uint64(sums.moved)
+    whole = np.uint64(node.weight)
+    for cut in range(cuts[0], cuts[1]):
+        vote = votes[row_of(run[np.uint64(cut)])]
+        label, weight = vote.label, np.uint64(vote.weight)
+        before, total = np.uint64(tally[label]), np.uint64(totals[label])
+        tally[label] = after = before + weight
+        side += weight
+        logs += (table[after] - table[before]) + (table[total - after] - table[total - before])
+        estimate = logs - (table[side] + table[whole - side])
+        if estimate >= mesh.bar:
+            offer(sieve, run, cut, np.float64(side), estimate, 0.0)
