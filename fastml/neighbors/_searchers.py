@@ -75,14 +75,14 @@ class TreeSearch(Searcher):
         self._tree = WideTree(rows, tiles, _in_groups(lower), _in_groups(upper), lowest_rows)
 
     def search(self, queries: np.ndarray, found: Found) -> None:
-        self._count_opened_nodes(queries, found)
+        self.count_opened_nodes(queries, found)
 
     def cycles(self, k: int) -> float:
         """How well boxes prune depends on the data, so try some training rows as queries."""
         if k not in self._cycles:
             probes = self._points[:: len(self._points) // self.N_PROBES]
             found = empty_lists(max(k, 1), np.full(len(probes), np.inf))
-            n_opened = self._count_opened_nodes(probes, found) / len(probes)
+            n_opened = self.count_opened_nodes(probes, found) / len(probes)
             self._cycles[k] = n_opened * (10 * probes.shape[1] + 80) + 200 * k
         return self._cycles[k]
 
@@ -92,7 +92,7 @@ class TreeSearch(Searcher):
             return self._tree.rows
         return tree_order(queries, self._metric.scales, leaf_size=self.QUERY_CELL)
 
-    def _count_opened_nodes(self, queries: np.ndarray, found: Found) -> int:
+    def count_opened_nodes(self, queries: np.ndarray, found: Found) -> int:
         waiting = aligned_zeros((MOST_STEPS_DOWN, BOX_GROUP), np.float64)
         queries = np.ascontiguousarray(queries, np.float64)
         return search_tree(self._tree, self._metric, queries, found, waiting)

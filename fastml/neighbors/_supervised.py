@@ -32,13 +32,17 @@ class _WeighsNeighbors(NeighborsModel):
         distances, rows = self.kneighbors(X)
         if self.weights in (None, "uniform"):
             return rows, None
-        if self.weights == "distance":
-            return rows, _inverse(distances)
-        weights = np.asarray(self.weights(distances))
+        weigh = _inverse if self.weights == "distance" else self.weights
+        weights = np.asarray(weigh(distances))
         if weights.shape != rows.shape:
             raise ValueError(
                 f"The weights function must return the shape of its distances, {rows.shape}, "
                 f"not {weights.shape}."
+            )
+        if not weights.any(axis=1).all():
+            raise ValueError(
+                "All neighbors of some sample is getting zero weights. Please modify 'weights' "
+                "to avoid this case if you are using a user-defined function."
             )
         return rows, weights
 
@@ -95,7 +99,7 @@ class KNeighborsClassifier(
     @computes
     def predict(self, X: Any) -> np.ndarray:
         """Return each query's class. `X=None` predicts each training row from the others."""
-        rows, weights = self._voters(X)
+        rows, weights = self._weighted_neighbors(X)
         outputs = []
         for classes, labels in self._outputs():
             winners, step = np.empty(len(rows), np.intp), max(1, MOST_VOTE_CELLS // len(classes))
@@ -111,7 +115,7 @@ class KNeighborsClassifier(
     @computes
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote, (n_queries, n_classes), or a list of those."""
-        rows, weights = self._voters(X)
+        rows, weights = self._weighted_neighbors(X)
         outputs = []
         for classes, labels in self._outputs():
             job = f"The probabilities of {len(classes):,} classes for {len(rows):,} rows"
@@ -122,15 +126,6 @@ class KNeighborsClassifier(
             votes /= votes.sum(axis=1, keepdims=True)
             outputs.append(votes)
         return outputs if self.outputs_2d_ else outputs[0]
-
-    def _voters(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        rows, weights = self._weighted_neighbors(X)
-        if weights is not None and not weights.any(axis=1).all():
-            raise ValueError(
-                "All neighbors of some sample is getting zero weights. Please modify 'weights' "
-                "to avoid this case if you are using a user-defined function."
-            )
-        return rows, weights
 
     def _outputs(self) -> list[tuple[Any, np.ndarray]]:
         """List each output's classes, and the training rows' positions in them."""

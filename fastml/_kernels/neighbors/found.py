@@ -81,10 +81,10 @@ def _insert(distances: np.ndarray, rows: np.ndarray, distance: float, row: int) 
     for i in range(0, len(rows), LANES):
         old_distances, old_rows = simd.load(distances, i), simd.load(rows, i)
         moves = precedes(distance, row, old_distances, old_rows)
-        later_distances = simd.where(moves, old_distances, distance)
+        later_distances = simd.maximum(old_distances, distance)
         later_rows = simd.where(moves, old_rows, row)
         new_distances = shift_in(pushed_distances, later_distances)
-        simd.store(distances, i, simd.where(moves, new_distances, old_distances))
+        simd.store(distances, i, simd.minimum(new_distances, old_distances))
         simd.store(rows, i, simd.where(moves, shift_in(pushed_rows, later_rows), old_rows))
         pushed_distances, pushed_rows = later_distances, later_rows
 

@@ -1,0 +1,30 @@
+"""Neighbour searches: each searcher, on both float types."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from fastml.neighbors import NearestNeighbors
+from fastml.neighbors._pairwise import pairwise_distances
+
+
+def _search(n_features: int, dtype: type, metric: str = "euclidean") -> None:
+    X = np.random.default_rng(0).random((2000, n_features)).astype(dtype)
+    model = NearestNeighbors(metric=metric).fit(X)
+    model.kneighbors()
+    model.radius_neighbors(X[:5], radius=0.1)
+
+
+def _search_sparse() -> None:
+    X = sparse.csr_array(np.eye(6))
+    NearestNeighbors().fit(X).kneighbors()
+    pairwise_distances(X)
+
+
+JOBS: list[Callable[[], object]] = [
+    *(functools.partial(_search, d, dtype) for dtype in (np.float64, np.float32) for d in (2, 40)),
+    *(functools.partial(_search, 2, np.float64, metric) for metric in ("cosine", "mahalanobis")),
+    _search_sparse,
+]

@@ -1,0 +1,284 @@
+"""NearestNeighbors, and through it the search of all neighbour estimators."""
+
+import numpy as np
+import pytest
+import sklearn.neighbors
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import EfficiencyWarning
+from sklearn.metrics import pairwise_distances as their_pairwise_distances
+
+import fastml
+from fastml.neighbors import NearestNeighbors
+from fastml.neighbors._pairwise import pairwise_distances
+from tests.reference import neighbors as twin
+
+ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
+WEIGHTS = np.array([0.5, 2, 0, 1, 3])
+MATRIX = np.eye(5) + 0.4 * np.outer(WEIGHTS, WEIGHTS)
+METRICS = [
+    *((name, {}) for name in "euclidean l2 manhattan l1 cityblock chebyshev infinity p".split()),
+    *((name, {}) for name in "sqeuclidean cosine correlation haversine nan_euclidean".split()),
+    ("minkowski", {"p": 3}),
+    ("minkowski", {"p": 1.5}),
+    ("minkowski", {"p": 40}),
+    *(("minkowski", {"p": p, "w": WEIGHTS}) for p in (1, 2, 2.5)),
+    ("seuclidean", {"V": WEIGHTS + 1}),
+    ("mahalanobis", {"V": MATRIX}),
+    ("mahalanobis", {"VI": MATRIX}),
+    ("nan_euclidean", {"squared": True}),
+]
+
+
+def normal(n, d, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, d))
+
+
+def assert_same_neighbors(ours, theirs, rtol=0.0):
+    assert_array_equal(ours[1], theirs[1])
+    assert_allclose(ours[0], theirs[0], rtol=rtol)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("metric", "params"), METRICS, ids=str)
+def test_agrees_with_sklearn(metric, params, dtype):
+    rows = (normal(1700, 2 if metric == "haversine" else 5) / 3).astype(dtype)
+    if metric == "nan_euclidean":
+        rows[::7, 1] = rows[::11, 3] = np.nan
+    X, queries = rows[:1500], rows[1500:]
+    options = {"metric": metric, "metric_params": params, "p": None if "p" in params else 2}
+    ours = NearestNeighbors(**options).fit(X)
+    theirs = sklearn.neighbors.NearestNeighbors(**options).fit(X.astype(float))
+    assert ours.effective_metric_ == theirs.effective_metric_
+    assert ours.effective_metric_params_.keys() == theirs.effective_metric_params_.keys()
+    expected = theirs.kneighbors(queries.astype(float))
+    assert_same_neighbors(ours.kneighbors(queries), expected, rtol=1e-6)
+    assert_same_neighbors(ours.kneighbors(), theirs.kneighbors(), rtol=1e-6)
+    radius = np.mean(expected[0][:, -1])
+    graphs = [
+        m.radius_neighbors_graph(queries.astype(float), radius, "distance") for m in (ours, theirs)
+    ]
+    assert type(graphs[0]) is type(graphs[1])
+    assert_allclose(graphs[0].toarray(), graphs[1].toarray(), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "manhattan", "cosine", "correlation", "precomputed"]
+)
+def test_distances_have_sklearns_dtype(metric):
+    X = abs(normal(20, 20)).astype(np.float32)
+    models = NearestNeighbors(metric=metric), sklearn.neighbors.NearestNeighbors(metric=metric)
+    ours, theirs = (model.fit(X).kneighbors(X) for model in models)
+    assert [a.dtype for a in ours] == [a.dtype for a in theirs]
+
+
+@pytest.mark.parametrize(
+    ("metric", "params"), [("hamming", {}), ("hamming", {"w": np.arange(12.0)}), ("jaccard", {})]
+)
+def test_discrete_metrics(metric, params):
+    X = normal(900, 12) > 0.8
+    model = NearestNeighbors(metric=metric, metric_params=params).fit(X)
+    distances = cdist(X, X, metric, **params)
+    assert_same_neighbors(model.kneighbors(), twin.k_nearest(distances, 5, True), rtol=1e-15)
+    assert_array_equal(model.radius_neighbors_graph(X, 1 / 3).toarray(), distances <= 1 / 3)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "l1", "cosine", "seuclidean", "mahalanobis"])
+def test_pairwise_distances(metric):
+    X = normal(300, 6) * (normal(300, 6, seed=1) > 0)
+    distances = pairwise_distances(X, metric=metric)
+    assert_allclose(distances, their_pairwise_distances(X, metric=metric), atol=1e-7)
+    assert_array_equal(distances, distances.T)
+    if metric in ("euclidean", "l1", "cosine"):
+        assert_array_equal(pairwise_distances(sparse.csr_array(X), metric=metric), distances)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("n", [200, 2000])
+class TestHardCases:
+    def test_offset(self, n, algorithm):
+        X = normal(n, 20)
+        X[:, 3] += 1.7e9
+        found = NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(X[:200])
+        assert_same_neighbors(found, twin.k_nearest(cdist(X[:200], X), 5))
+        assert (found[0][:, 0] == 0).all()
+
+    @pytest.mark.parametrize("k", [1, 30, 150])
+    def test_ties(self, n, algorithm, k):
+        X = np.random.default_rng(0).integers(0, 3, (n, 2))
+        model, distances = NearestNeighbors(algorithm=algorithm).fit(X), cdist(X, X)
+        assert_same_neighbors(model.kneighbors(X, k), twin.k_nearest(distances, k))
+        assert_same_neighbors(model.kneighbors(None, k), twin.k_nearest(distances, k, True))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "mahalanobis", "nan_euclidean"])
+def test_a_training_row_is_at_zero(metric):
+    X = normal(600, 30) + 100
+    distances, rows = NearestNeighbors(metric=metric).fit(X).kneighbors(X[5:300], 1)
+    assert (distances == 0).all()
+    assert_array_equal(rows.ravel(), np.arange(5, 300))
+
+
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**-60, 2.0**700])
+@pytest.mark.parametrize(("p", "d", "form"), [
+    (2, 3, np.asarray), (2, 40, np.asarray), (1, 3, np.asarray), (7, 3, np.asarray),
+    (2, 3, sparse.csr_array),
+])  # fmt: skip
+def test_units_change_nothing(unit, p, d, form):
+    X = normal(1000, d)
+    distances, rows = NearestNeighbors(p=p).fit(X).kneighbors()
+    model = NearestNeighbors(p=p).fit(form(X * unit))
+    assert_same_neighbors(model.kneighbors(), (distances * unit, rows), rtol=1e-13)
+    radius = distances.mean()
+    counts = np.diff(model.radius_neighbors_graph(radius=radius * unit).indptr)
+    assert_array_equal(counts, (cdist(X, X, "minkowski", p=p) <= radius).sum(axis=1) - 1)
+
+
+@pytest.mark.parametrize("k", [5, 70])
+def test_distances_beyond_float64_are_refused(k):
+    X = normal(1000, 3)
+    with pytest.raises(ValueError, match="too large for float64"):
+        NearestNeighbors(n_neighbors=k).fit(X).kneighbors(X * 1e300)
+
+
+def test_rows_without_a_direction_or_common_features():
+    X = np.array([[1.0, 2, 3], [0, 0, 0], [3, 2, 1]])
+    assert NearestNeighbors(metric="cosine").fit(X).kneighbors([[0, 0, 0]], 3)[0].min() == 1
+    assert NearestNeighbors(metric="correlation").fit(X).kneighbors([[0.1] * 3], 3)[0].min() == 1
+    model = NearestNeighbors(metric="nan_euclidean").fit([[np.nan, 1], [5, 1]])
+    assert_same_neighbors(model.kneighbors([[1, np.nan]], 2), ([[32**0.5, np.nan]], [[1, 0]]))
+    assert model.radius_neighbors([[1, np.nan]], np.inf)[1][0].tolist() == [1]
+
+
+@pytest.mark.parametrize("d", [2, 25])
+def test_radius_lists_of_very_different_lengths(d):
+    X = normal(1500, d)
+    radii = np.where(np.arange(1500) % 100 == 7, np.inf, 0.17 * d)
+    distances = cdist(X, X)
+    is_inside = (distances <= radii[:, None]) & ~np.eye(1500, dtype=bool)
+    model = NearestNeighbors().fit(X)
+    for sort_results in (False, True):
+        found = model.radius_neighbors(radius=radii, sort_results=sort_results)
+        for q, (near, rows) in enumerate(zip(*found, strict=True)):
+            expected = np.flatnonzero(is_inside[q])
+            if sort_results:
+                expected = expected[distances[q, expected].argsort(kind="stable")]
+            assert rows.tolist() == expected.tolist()
+            assert np.allclose(near, distances[q, rows], rtol=1e-15)
+
+
+@pytest.mark.parametrize("options", [{}, {"p": 3}, {"p": 2.2}, {"metric": "haversine"}])
+def test_a_reported_distance_is_within_itself_as_a_radius(options):
+    X = normal(900, 2) / 3
+    model = NearestNeighbors(**options).fit(X)
+    distances, rows = model.kneighbors(X)
+    assert_array_equal(np.stack(model.radius_neighbors(X, distances[:, -1], True, True)[1]), rows)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_sparse_and_dense_mix(metric):
+    X = normal(700, 30) * (normal(700, 30, seed=1) > 1.5)
+    expected = NearestNeighbors(metric=metric).fit(X).kneighbors(X[:90], 9)
+    for fit_form in (np.asarray, sparse.csr_matrix):
+        model = NearestNeighbors(metric=metric).fit(fit_form(X))
+        for form in (np.asarray, sparse.csc_array):
+            assert_same_neighbors(model.kneighbors(form(X[:90]), 9), expected)
+
+
+@pytest.mark.parametrize("is_graph", [False, True])
+def test_precomputed(is_graph):
+    X, queries = normal(300, 3), normal(40, 3, seed=1)
+    direct = NearestNeighbors(radius=0.4).fit(X)
+
+    def distances(rows):
+        return (
+            direct.radius_neighbors_graph(rows, 3, "distance", True) if is_graph else cdist(rows, X)
+        )
+
+    model = NearestNeighbors(metric="precomputed", radius=0.4).fit(distances(X))
+    assert_same_neighbors(model.kneighbors(), direct.kneighbors(), 1e-15)
+    assert_same_neighbors(model.kneighbors(distances(queries)), direct.kneighbors(queries), 1e-15)
+    assert (model.radius_neighbors_graph() != direct.radius_neighbors_graph()).nnz == 0
+
+
+def test_graph_that_is_unsorted_short_or_without_diagonal():
+    graph = NearestNeighbors().fit(normal(50, 3)).kneighbors_graph(mode="distance")
+    theirs = sklearn.neighbors.NearestNeighbors(metric="precomputed").fit(graph)
+    with pytest.warns(EfficiencyWarning, match="not sorted"):
+        ours = NearestNeighbors(metric="precomputed").fit(graph.tocoo())
+    assert_same_neighbors(ours.kneighbors(n_neighbors=3), theirs.kneighbors(n_neighbors=3))
+    with pytest.raises(ValueError, match="6 neighbors per samples are required"):
+        ours.kneighbors()
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "metric"), [(20_000, 3, "l2"), (5000, 40, "l2"), (2000, 40, "l1")]
+)
+def test_threads_and_batches_change_no_bit(n, d, metric):
+    X = normal(n, d).round(1)
+    with fastml.config_context(n_threads=1):
+        distances, rows = NearestNeighbors(metric=metric).fit(X).kneighbors(X, 12)
+    model = NearestNeighbors(metric=metric, n_jobs=3).fit(X)
+    for part in (slice(None), slice(7, 8), slice(100, 133)):
+        assert_same_neighbors(model.kneighbors(X[part], 12), (distances[part], rows[part]))
+
+
+def test_fits_on_trees_and_estimators_and_serves_sklearns():
+    X = normal(60, 3)
+    model = NearestNeighbors().fit(X)
+    for source in (model, sklearn.neighbors.KDTree(X), sklearn.neighbors.BallTree(X)):
+        assert_same_neighbors(NearestNeighbors().fit(source).kneighbors(), model.kneighbors())
+    theirs = sklearn.neighbors.NearestNeighbors().fit(model)
+    assert_same_neighbors(theirs.kneighbors(), model.kneighbors(), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("metric", "cause"), [("canberra", "canberra"), (lambda a, b: abs(a - b).sum(), "callable")]
+)
+def test_other_metrics_fall_back(metric, cause, monkeypatch):
+    X = normal(30, 3)
+    with pytest.raises(fastml.FallbackWarning, match=cause):
+        NearestNeighbors(metric=metric).fit(X)
+    monkeypatch.delenv("FASTML_STRICT")
+    with pytest.warns(fastml.FallbackWarning, match=cause):
+        found = NearestNeighbors(metric=metric).fit(X).kneighbors()
+    assert_same_neighbors(
+        found, sklearn.neighbors.NearestNeighbors(metric=metric).fit(X).kneighbors()
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"n_neighbors": 11}, "n_neighbors <= n_samples_fit"),
+        ({"metric": "haversine"}, "2 dimensions"),
+        ({"metric": "precomputed"}, "square"),
+        ({"metric": "cosine", "algorithm": "kd_tree"}, "not valid"),
+        ({"p": 0.5, "algorithm": "ball_tree"}, "0 < p < 1"),
+        ({"metric_params": {"w": [1, 2]}}, "each of the 3 features"),
+        ({"metric_params": {"w": [1, 2, -1]}}, "negative"),
+        ({"metric": "seuclidean", "metric_params": {"V": [1, 0, 1]}}, r"V\[1\] is zero"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.eye(2)}}, "size 3"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -1, 1])}}, "negative"),
+    ],
+)
+def test_bad_parameters_name_their_cause(options, cause):
+    X = abs(normal(10, 3))
+    with pytest.raises(ValueError, match=cause):
+        NearestNeighbors(**options).fit(X).kneighbors(X)
+
+
+@pytest.mark.parametrize("radius", [-1, np.nan, [1, 2]])
+def test_bad_radius(radius):
+    with pytest.raises(ValueError, match="radius"):
+        NearestNeighbors().fit(normal(10, 3)).radius_neighbors(radius=radius)
+
+
+def test_results_that_cannot_fit_are_refused(monkeypatch):
+    monkeypatch.setattr("fastml._support.memory.memory_limit", lambda: 1e9)
+    model = NearestNeighbors().fit(normal(20_000, 1))
+    with pytest.raises(MemoryError, match=r"needs 6\.4 GB"):
+        model.kneighbors(n_neighbors=19_999)
+    with pytest.raises(MemoryError, match="about 20,000 neighbors"):
+        model.radius_neighbors(radius=100)

@@ -1,0 +1,111 @@
+"""Every searcher lists what measuring all pairs lists, to the bit, on easy and on nasty data."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists, sort_lists
+from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.spatial import metrics
+from fastml._kernels.spatial.metrics import Metric
+from fastml.neighbors._filter import FilteredSearch
+from fastml.neighbors._metrics import make_space
+from fastml.neighbors._searchers import Scan, SparseSearch, TreeSearch
+from tests.reference import neighbors as twin
+
+N_ROWS, N_QUERIES = 1100, 23
+DATA = {
+    "normal": lambda x: x,
+    "float32": lambda x: x.astype(np.float32),
+    "offset": lambda x: x + np.eye(x.shape[1])[0] * 1.7e9,
+    "grid": lambda x: np.round(x) / 10,
+    "equal": np.ones_like,
+    "sorted": lambda x: np.sort(x, axis=0),
+    "heavy tails": lambda x: x * np.exp(4 * x[:, :1]),
+    "far clusters": lambda x: x + 1e7 * (x[:, :1] > 0),
+    "far queries": lambda x: x + 100 * (np.arange(len(x)) >= N_ROWS)[:, None],
+    "mostly zero": lambda x: np.where(abs(x) > 1.3, x, 0),
+}
+
+
+def sample(name, d):
+    rows = DATA[name](np.random.default_rng(d).normal(size=(N_ROWS + N_QUERIES, d)))
+    return rows[:N_ROWS], rows[N_ROWS - 4 :]
+
+
+def filtered(points, metric):
+    return FilteredSearch(points, metric, lambda k: Scan(points, metric))
+
+
+def assert_lists_all_that_matters(searcher, queries, distances):
+    stack = np.empty(STACK_SIZE, np.int64)
+    for k in (1, 10, LONGEST_SORTED, LONGEST_SORTED + 1, distances.shape[1]):
+        found = empty_lists(k, np.full(len(distances), np.inf))
+        searcher.search(queries, found)
+        sort_lists(found, False, stack)
+        nearest, rows = twin.k_nearest(distances, k)
+        np.testing.assert_array_equal(found.rows[:, :k], rows)
+        np.testing.assert_array_equal(found.distances[:, :k], nearest)
+
+    radii = np.sort(distances)[:, 7]
+    found = empty_lists(0, radii, distances.shape[1])
+    searcher.search(queries, found)
+    sort_lists(found, True, stack)
+    for rows, count, is_inside in zip(
+        found.rows, found.counts, distances <= radii[:, None], strict=True
+    ):
+        np.testing.assert_array_equal(rows[:count], np.flatnonzero(is_inside))
+
+
+@pytest.mark.parametrize("make", [Scan, TreeSearch, filtered])
+@pytest.mark.parametrize("d", [1, 3, 21])
+@pytest.mark.parametrize("data", DATA)
+def test_euclidean(data, d, make):
+    points, queries = sample(data, d)
+    searcher = make(points, Metric(metrics.EUCLIDEAN, 2.0, np.ones(d)))
+    assert_lists_all_that_matters(searcher, queries, twin.euclidean(queries, points))
+
+
+@pytest.mark.parametrize("n", [257, 513, 1100])  # the top group starts at each of three levels
+@pytest.mark.parametrize("kind", range(metrics.COSINE))
+def test_tree_under_each_bounded_metric(kind, n):
+    points, queries = (np.round(2 * rows) for rows in sample("normal", 4))
+    metric = Metric(kind, 3.0, np.array([1, 0.5, 0, 4]))
+    distances = twin.kernel_distances(queries, points[:n], metric)
+    assert_lists_all_that_matters(TreeSearch(points[:n], metric), queries, distances)
+
+
+@pytest.mark.parametrize("data", ["normal", "mostly zero", "offset"])
+@pytest.mark.parametrize("name", ["cosine", "sqeuclidean", "seuclidean"])
+def test_filter_under_other_metrics(name, data):
+    space = make_space(name, None, sample(data, 9)[0])
+    points, queries = map(space.embed, sample(data, 9))
+    distances = twin.kernel_distances(queries, points, space.metric)
+    assert_lists_all_that_matters(filtered(points, space.metric), queries, distances)
+
+
+@pytest.mark.parametrize("data", ["mostly zero", "offset", "grid", "equal"])
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+def test_sparse(name, data):
+    space = make_space(name, None, sample(data, 12)[0])
+    points, queries = map(space.embed, sample(data, 12))
+    searcher = SparseSearch(sparse.csr_array(points), space.metric)
+    distances = twin.kernel_distances(queries, points, space.metric)
+    assert_lists_all_that_matters(searcher, sparse.csr_array(queries), distances)
+
+
+@pytest.mark.parametrize("data", ["normal", "offset", "float32"])
+def test_codes_settle_ordinary_queries_alone(data):
+    points, queries = sample(data, 21)
+    metric = Metric(metrics.EUCLIDEAN, 2.0, np.ones(21))
+    found = empty_lists(10, np.full(len(queries), np.inf))
+    FilteredSearch(points, metric, lambda k: pytest.fail("fell back")).search(queries, found)
+    assert (found.rows[:, :10] == twin.k_nearest(twin.euclidean(queries, points), 10)[1]).all()
+
+
+@pytest.mark.parametrize("n_values", [1, 3, 10**6])
+def test_tree_opens_few_nodes_even_among_duplicates(n_values):
+    points = np.random.default_rng(0).integers(0, n_values, (50_000, 2)) + 1.7e9
+    tree = TreeSearch(points, Metric(metrics.EUCLIDEAN, 2.0, np.ones(2)))
+    found = empty_lists(5, np.full(100, np.inf))
+    assert tree.count_opened_nodes(points[:100] + 0.25, found) < 100 * 40
