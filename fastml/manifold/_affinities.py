@@ -4,13 +4,15 @@ import time
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from fastml._kernels.manifold.affinities import add_transpose, calibrate, row_buffer
+from fastml._kernels.manifold.affinities import MIRROR_TILE, add_transpose, calibrate, row_buffer
+from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.student import whole_groups
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.memory import require_memory
+from fastml._support.sklearn_compat.manifold import check_covariance_is_given
 from fastml._support.threads import run_blocks
+from fastml.manifold._graph import symmetric_graph
 from fastml.neighbors import NearestNeighbors
 from fastml.neighbors._pairwise import pairwise_distances
 
@@ -21,7 +23,7 @@ BYTES_PER_NEIGHBOR = 36
 
 def neighbor_affinities(
     X: Any, metric: str, metric_params: dict[str, Any] | None, perplexity: float, verbose: int
-) -> sparse.csr_array:
+) -> Graph:
     """Return the affinities of each row to its nearest neighbours, three per unit of perplexity."""
     n_samples = X.shape[0]
     k = min(n_samples - 1, int(3 * perplexity + 1))
@@ -31,17 +33,14 @@ def neighbor_affinities(
         "Lower the perplexity, or use fewer samples.",
     )
     search = NearestNeighbors(n_neighbors=k, metric=metric, metric_params=metric_params)
+    check_covariance_is_given(search, X.shape)
     distances, neighbors = _find_neighbors(search, X, verbose)
     started = time.perf_counter()
+    neighbors = _sort_by_row_number(distances, neighbors)
     shares = np.empty((n_samples, k), np.float32)
     _calibrate_rows(distances, perplexity, shares, verbose)
-    index_type = sparse.get_index_dtype(maxval=2 * shares.size)
-    starts = np.arange(0, shares.size + 1, k, dtype=index_type)
-    parts = shares.ravel(), neighbors.astype(index_type).ravel(), starts
-    del distances, neighbors
-    # Transposing sorts the indices, so the order in which near ties were found leaves no trace.
-    transposed = sparse.csr_array(parts, shape=(n_samples, n_samples)).T.tocsr()
-    affinities = transposed + transposed.T
+    del distances
+    affinities = symmetric_graph(neighbors, shares)
     if verbose >= 2:
         print(f"[t-SNE] Computed conditional probabilities in {time.perf_counter() - started:.3f}s")
     return affinities
@@ -65,7 +64,7 @@ def all_affinities(
         distances = pairwise_distances(X, metric=metric, params=metric_params)
     affinities = aligned_zeros((n_samples, whole_groups(n_samples)), np.float32)
     _calibrate_rows(distances, perplexity, affinities, verbose)
-    run_blocks(lambda start, stop: add_transpose(affinities, start, stop), n_samples, 256)
+    run_blocks(lambda start, stop: add_transpose(affinities, start, stop), n_samples, MIRROR_TILE)
     return affinities
 
 
@@ -84,6 +83,19 @@ def _find_neighbors(
         seconds = time.perf_counter() - indexed
         print(f"[t-SNE] Computed neighbors for {X.shape[0]} samples in {seconds:.3f}s...")
     return found
+
+
+def _sort_by_row_number(distances: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """Return each row's neighbours in ascending order, and rearrange `distances` to match."""
+    ascending = np.empty(neighbors.shape, np.uint32)
+
+    def sort_block(start: int, stop: int) -> None:
+        order = neighbors[start:stop].astype(np.uint32).argsort()
+        ascending[start:stop] = np.take_along_axis(neighbors[start:stop], order, axis=1)
+        distances[start:stop] = np.take_along_axis(distances[start:stop], order, axis=1)
+
+    run_blocks(sort_block, len(neighbors), -(-DISTANCES_PER_BLOCK // neighbors.shape[1]))
+    return ascending
 
 
 def _calibrate_rows(

@@ -3,10 +3,10 @@
 import abc
 
 import numpy as np
-from scipy import sparse
 
 from fastml._kernels.manifold.all_pairs import exact_divergence, exact_forces
-from fastml._kernels.manifold.attraction import Graph, attract, edge_divergence, renumber
+from fastml._kernels.manifold.attraction import attract, edge_divergence
+from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.map_order import halve_runs
 from fastml._kernels.manifold.map_tree import CHILDREN, empty_tree, refit
 from fastml._kernels.manifold.repulsion import EYE_HEIGHT, empty_walk, repel
@@ -14,10 +14,14 @@ from fastml._kernels.manifold.step import Motion
 from fastml._kernels.manifold.student import whole_groups
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.threads import run_blocks
+from fastml.manifold._graph import padded_graph
 
 PAIRS_PER_BLOCK = 2**18
-POINTS_PER_BLOCK = 512, 4096  # at least and at most
+# Between these numbers of points, an iteration is cut into eight blocks.
+SMALLEST_BLOCK, LARGEST_BLOCK = 512, 4096
 SHORT_RUN = 2048
+# So many near points may trade places in memory without losing its locality.
+NEARBY = 256
 # The tree is sorted anew once its groups have grown by this factor.
 STALE = 1.1
 
@@ -80,13 +84,15 @@ class BarnesHutMap(Map):
     The points keep one numbering, which suits the graph, while the tree's order follows them.
     """
 
-    def __init__(self, embedding: np.ndarray, affinities: sparse.csr_array, angle: float) -> None:
-        order = _memory_order(embedding, np.diff(affinities.indptr))
+    _tightest: float  # the least mean size of a group since the tree was sorted
+
+    def __init__(self, embedding: np.ndarray, affinities: Graph, angle: float) -> None:
+        order = _memory_order(embedding, affinities.stops - affinities.starts)
         super().__init__(embedding[order], max(embedding.shape[1], 2))
         self._rank = _inverse(order)
-        self._graph = _padded_graph(affinities, order, self._rank)
+        self._graph = padded_graph(affinities, order, self._rank)
         self._angle = float(angle)
-        self._block = whole_groups(int(np.clip(self.n_points // 16, *POINTS_PER_BLOCK)))
+        self._block = whole_groups(min(max(-(-self.n_points // 8), SMALLEST_BLOCK), LARGEST_BLOCK))
         self._axes = tuple(self.motion.positions)
         self._pairs = np.empty(whole_groups(self.n_points))
         self._push_in_tree_order = aligned_zeros(self.motion.push.shape, np.float32)
@@ -102,9 +108,10 @@ class BarnesHutMap(Map):
         never_opened = EYE_HEIGHT * self._angle  # growth below this size costs nothing
         if group_size + never_opened > STALE * (self._tightest + never_opened):
             self._sort_tree()
-        halves = self._pairs.view(np.float32)
-        halves[0::2], halves[1::2] = self._axes[:2]
+        side_by_side = self._pairs.view(np.float32)
+        side_by_side[0::2], side_by_side[1::2] = self._axes[:2]
         normaliser = sum(run_blocks(self._forces_on, self.n_points, self._block))
+        # Nothing is clipped: the default mode would write to a buffer first.
         self._push_in_tree_order.take(self._tree_rank, axis=1, out=self.motion.push, mode="clip")
         return normaliser
 
@@ -147,21 +154,10 @@ def _memory_order(embedding: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """Number the points so that neighbours share cache lines, and loops repeat their length."""
     order = np.arange(len(embedding), dtype=np.uint32)
     sort_points(np.ascontiguousarray(embedding.T), order)
-    return order[np.lexsort((whole_groups(degrees[order]), np.arange(len(order)) // 256))]
+    return order[np.lexsort((whole_groups(degrees[order]), np.arange(len(order)) // NEARBY))]
 
 
 def _inverse(order: np.ndarray) -> np.ndarray:
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     return rank
-
-
-def _padded_graph(affinities: sparse.csr_array, order: np.ndarray, rank: np.ndarray) -> Graph:
-    starts = affinities.indptr.astype(np.int64)
-    neighbors = affinities.indices.astype(np.int32, copy=False).view(np.uint32)
-    graph = Graph(starts, neighbors, affinities.data)
-    padded_starts = np.append(0, whole_groups(np.diff(starts)[order]).cumsum())
-    shape = (int(padded_starts[-1]),)
-    padded = Graph(padded_starts, aligned_zeros(shape, np.uint32), aligned_zeros(shape, np.float32))
-    renumber(graph, order, rank, padded)
-    return padded

@@ -39,6 +39,18 @@ def pca_start(X: Any, n_components: int, random_state: np.random.RandomState) ->
     return start
 
 
+def reinflated(embedding: np.ndarray) -> np.ndarray:
+    """Scale a map back up to a speck if exaggeration has crushed it.
+
+    That happens to data without clusters, and the tiny gradient would pass for convergence.
+    """
+    centred = embedding - embedding.mean(axis=0, dtype=np.float64)
+    spread = centred.std(axis=0).max()
+    if not 0 < spread < START_SPREAD / 100:
+        return embedding
+    return (centred * (START_SPREAD / spread)).astype(np.float32)
+
+
 def _centred(X: Any) -> Any:
     """Return X less its mean, in float64 and in a unit whose squares cannot overflow."""
     if sparse.issparse(X) and X.shape[1] > WIDEST_COVARIANCE:

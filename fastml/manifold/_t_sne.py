@@ -17,7 +17,7 @@ from fastml._support.validation import validate
 from fastml.manifold._affinities import all_affinities, neighbor_affinities
 from fastml.manifold._descent import Descent, Outcome, Phase
 from fastml.manifold._forces import BarnesHutMap, ExactMap, Map
-from fastml.manifold._start import pca_start, random_start
+from fastml.manifold._start import pca_start, random_start, reinflated
 from fastml.neighbors._metrics import uncovered_metric
 
 
@@ -153,7 +153,7 @@ class TSNE(ReportsProgress, KernelEstimator, sklearn.manifold.TSNE):
         self._announce(outcome, " with early exaggeration")
         remaining = range(outcome.last_iteration + 1, self.max_iter)
         late = Phase(remaining, 1.0, momentum=0.8, patience=self.n_iter_without_progress)
-        outcome = descent.run(make_map(outcome.embedding), late)
+        outcome = descent.run(make_map(reinflated(outcome.embedding)), late)
         self._announce(outcome)
         return outcome
 

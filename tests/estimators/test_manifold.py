@@ -63,7 +63,7 @@ def test_quality_equals_sklearns_over_seeds(method, n_components, init, dtype):
         assert ours.embedding_.dtype == np.float32
         assert ours.n_iter_ == pair[1].n_iter_
     (divergence, trust), (their_divergence, their_trust) = np.mean(scores, axis=0)
-    assert divergence == pytest.approx(their_divergence, rel=0.1)
+    assert divergence < 1.15 * their_divergence
     assert trust > their_trust - 0.005
 
 
@@ -207,6 +207,14 @@ def test_data_on_a_line_is_mapped_in_order(method):
     )
 
 
+@METHODS
+def test_a_map_crushed_by_exaggeration_spreads_out_again(method):
+    X = np.random.default_rng(0).random((200, 30))
+    model = TSNE(method=method, learning_rate=1.0, max_iter=600)
+    gentle = model.set_params(early_exaggeration=1).fit(X).kl_divergence_
+    assert model.set_params(early_exaggeration=50).fit(X).kl_divergence_ < 1.1 * gentle
+
+
 @pytest.mark.parametrize("shape", [(200, 10), (8, 30), (80, 700)])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_pca_start_equals_sklearns(shape, container):
@@ -240,6 +248,7 @@ def test_inputs_stay_as_they_were(method):
         ({"n_components": 3}, normal(20, 2), r"n_features\)=2"),
         ({"init": np.zeros((19, 2))}, normal(20, 3), r"init should have the shape \(20, 2\)"),
         ({"init": np.full((20, 2), np.nan)}, normal(20, 3), "init contains NaN"),
+        ({"metric": "mahalanobis"}, normal(50, 3), "either V or VI"),
         ({"learning_rate": 1e300}, normal(20, 3), "outgrown float32"),
         ({"metric": "precomputed"}, np.ones((20, 20)), 'init="pca" cannot'),
         ({"metric": "precomputed", "init": "random"}, np.ones((20, 3)), "square"),

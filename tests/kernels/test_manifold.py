@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.manifold.affinities import calibrate, row_buffer
+from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.map_tree import empty_tree, refit
 from fastml._kernels.manifold.repulsion import EYE_HEIGHT, empty_walk, repel
 from fastml._kernels.manifold.step import Motion, take_step
@@ -14,6 +15,7 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.deinterleave import halves
 from fastml.manifold._affinities import all_affinities, neighbor_affinities
 from fastml.manifold._forces import BarnesHutMap, ExactMap, sort_points
+from fastml.manifold._graph import symmetric_graph
 from tests.reference import manifold as twin
 
 
@@ -27,6 +29,20 @@ def random_affinities(n, density=0.2):
     rng = np.random.default_rng(1)
     P = np.triu(rng.random((n, n)) * (rng.random((n, n)) < density) + np.eye(n, k=1), 1)
     return ((P + P.T) / (2 * P.sum())).astype(np.float32)
+
+
+def as_graph(P):
+    rows = sparse.csr_array(P)
+    starts = rows.indptr.astype(np.int64)
+    return Graph(starts[:-1], starts[1:], rows.indices.astype(np.uint32), rows.data)
+
+
+def as_matrix(graph):
+    """An edge that is listed twice counts once, and so shows as an error."""
+    P = np.zeros((len(graph.starts),) * 2, np.float32)
+    for row, start, stop in zip(P, graph.starts, graph.stops, strict=True):
+        row[graph.neighbors[start:stop]] = graph.affinities[start:stop]
+    return P
 
 
 def assert_forces_close(actual, expected, tolerance=1e-5):
@@ -100,6 +116,16 @@ def test_calibrate_gets_as_near_as_it_can(distances, perplexity, expected):
     assert_allclose(calibrated(np.array([distances], float), perplexity)[0][0], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (50, 3), (50, 49), (900, 400)])
+def test_symmetric_graph_adds_the_transpose(n, k):
+    rng = np.random.default_rng(0)
+    unpopularity = rng.random((n, n)) * np.arange(n) + n * np.eye(n)  # hubs, and loners
+    neighbors = np.sort(unpopularity.argsort()[:, :k]).astype(np.uint32)
+    shares, P = rng.random((n, k), np.float32), np.zeros((n, n), np.float32)
+    np.put_along_axis(P, neighbors, shares, axis=1)
+    assert_array_equal(as_matrix(symmetric_graph(neighbors, shares)), P + P.T)
+
+
 def test_affinities_equal_twin():
     X = clumps(300, 4).astype(float)
     distances = cdist(X, X)
@@ -107,7 +133,7 @@ def test_affinities_equal_twin():
     assert_allclose(dense[:, :300], twin.affinities(distances, 8, 299), rtol=1e-4, atol=1e-12)
     assert not dense[:, 300:].any()
     graph = neighbor_affinities(X, "euclidean", None, 8, 0)
-    assert_allclose(graph.toarray(), twin.affinities(distances, 8, 25), rtol=1e-4, atol=1e-12)
+    assert_allclose(as_matrix(graph), twin.affinities(distances, 8, 25), rtol=1e-4, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_axes", [2, 3])
@@ -172,7 +198,7 @@ def test_far_points_keep_their_small_normaliser():
 @pytest.mark.parametrize("n", [2, 33, 600])
 def test_barnes_hut_forces_equal_twin_at_angle_zero(n, n_axes):
     P, Y = random_affinities(n), clumps(n, n_axes)
-    points = BarnesHutMap(Y, sparse.csr_array(P), 0)
+    points = BarnesHutMap(Y, as_graph(P), 0)
     assert_array_equal(points.embedding(), Y)
     check_forces(points, points._rank, P, Y)
 
@@ -194,7 +220,7 @@ def check_forces(points, rows, P, Y):
 
 
 def test_tree_is_sorted_anew_only_when_stale():
-    points = BarnesHutMap(clumps(400, 2), sparse.csr_array(random_affinities(400)), 0.5)
+    points = BarnesHutMap(clumps(400, 2), as_graph(random_affinities(400)), 0.5)
     first_order = points._tree.order.copy()
     rng = np.random.default_rng(0)
     for jitter, is_stale in (0.01, False), (3, True):

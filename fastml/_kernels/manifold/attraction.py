@@ -5,15 +5,14 @@ run along a row's edges. Fetching the neighbours' positions is the cost, and two
 x and y lie side by side in `pairs`, where one 8-byte load gets both, and the points are numbered
 so that neighbours in the map are near in memory.
 
-Cost. About one cycle per edge. (Van der Maaten, Accelerating t-SNE using Tree-Based Algorithms,
+Cost. Under two cycles per edge. (Van der Maaten, Accelerating t-SNE using Tree-Based Algorithms,
 2014.)
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.student import (
     GROUP,
     Axes,
@@ -30,27 +29,6 @@ from fastml._kernels.primitives.simd import Vector
 
 PREFETCH_EDGES = 512
 TINY = float(np.finfo(np.float32).tiny)
-
-
-class Graph(NamedTuple):
-    """Point i has the edges from `starts[i]` to `starts[i + 1]`."""
-
-    starts: np.ndarray  # int64 (n + 1,)
-    neighbors: np.ndarray  # uint32 (edges,)
-    affinities: np.ndarray  # float32 (edges,)
-
-
-@kernel
-def renumber(graph: Graph, order: np.ndarray, rank: np.ndarray, padded: Graph) -> None:
-    """Copy row `order[i]` into row i of `padded`, and call each neighbour j `rank[j]`."""
-    for i in range(len(order)):
-        start, stop = graph.starts[order[i]], graph.starts[order[i] + 1]
-        neighbors, affinities = graph.neighbors[start:stop], graph.affinities[start:stop]
-        new_neighbors = padded.neighbors[padded.starts[i] :]
-        new_affinities = padded.affinities[padded.starts[i] :]
-        for edge in range(len(neighbors)):
-            new_neighbors[edge] = rank[neighbors[edge]]
-            new_affinities[edge] = affinities[edge]
 
 
 @helper
@@ -70,7 +48,7 @@ def attract(
     for i in range(np.uint64(start), np.uint64(stop)):
         point = point_at(positions, i)
         force = zero, zero, zero
-        for edge in range(graph.starts[i], graph.starts[1:][i], GROUP):
+        for edge in range(graph.starts[i], graph.stops[i], GROUP):
             neighbors = simd.load(graph.neighbors, edge, GROUP)
             simd.prefetch(graph.neighbors, edge + PREFETCH_EDGES)
             simd.prefetch(graph.affinities, edge + PREFETCH_EDGES)
@@ -92,7 +70,7 @@ def edge_divergence(
     for i in range(np.uint64(start), np.uint64(stop)):
         point = point_at(positions, i)
         terms = simd.zeros(graph.affinities, GROUP)
-        for edge in range(graph.starts[i], graph.starts[1:][i], GROUP):
+        for edge in range(graph.starts[i], graph.stops[i], GROUP):
             neighbors = simd.load(graph.neighbors, edge, GROUP)
             q = similarity(difference(point, locate(neighbors, positions, pairs, solid)), solid)
             p = simd.load(graph.affinities, edge, GROUP)

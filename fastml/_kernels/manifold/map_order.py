@@ -7,6 +7,8 @@ Cost. O(n log n), by quickselect on integer keys. The runs are mostly tiny, wher
 2.5 times as long. (Bentley, Multidimensional Binary Search Trees, 1975; Hoare, Find, 1961.)
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
@@ -46,7 +48,7 @@ def write_keys(coordinates: np.ndarray, points: np.ndarray, keys: np.ndarray) ->
 
 
 @helper
-def select(keys: np.ndarray, count: int) -> None:
+def select(keys: np.ndarray, count: Any) -> None:
     """Move the `count` smallest of distinct keys to the front, by quickselect."""
     draw = 0
     while 0 < count < len(keys):

@@ -12,7 +12,7 @@ Cost. O(log n) sources per group, a few hundred in practice. (Barnes and Hut, A 
 O(N log N) Force-Calculation Algorithm, 1986; Barnes, A Modified Tree Code, 1990.)
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,14 +112,14 @@ def list_sources(tree: MapTree, group: int, angle: float, walk: Walk) -> int:
         for k in range(len(cells)):  # in a loop of their own, the tests do not wait for each other
             walk.verdicts[k] = large_children(tree, np.int64(cells[k]), box, angle)
         for k in range(len(cells)):
-            cell, large = np.int64(cells[k]), np.int64(walk.verdicts[k])
-            n_queued += append_children(walk.queue, n_queued, cell, large)
-            n_sources += append_children(walk.sources, n_sources, cell, ALL_CHILDREN ^ large)
+            cell, verdict = np.int64(cells[k]), np.int64(walk.verdicts[k])
+            n_queued += append_children(walk.queue, n_queued, cell, verdict)
+            n_sources += append_children(walk.sources, n_sources, cell, ALL_CHILDREN ^ verdict)
     return n_sources
 
 
 @helper
-def large_children(tree: MapTree, cell: int, box: tuple[Triple, Triple], angle: float) -> int:
+def large_children(tree: MapTree, cell: Any, box: tuple[Triple, Triple], angle: float) -> int:
     """Return a bit for each child of `cell` that spans more than `angle`, seen from `box`.
 
     A point has no size and is never large, not even if its position is NaN.
@@ -135,7 +135,7 @@ def large_children(tree: MapTree, cell: int, box: tuple[Triple, Triple], angle: 
 
 
 @helper
-def append_children(cells: np.ndarray, end: int, parent: int, chosen: int) -> int:
+def append_children(cells: np.ndarray, end: int, parent: Any, chosen: Any) -> int:
     """Write the children whose bit is set in `chosen` from `cells[end]` on, and count them."""
     simd.store(cells, end, simd.load(SET_BITS, (chosen, 0), CHILDREN) + CHILDREN * parent)
     return simd.count_ones(chosen)

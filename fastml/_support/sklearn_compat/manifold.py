@@ -1,4 +1,6 @@
-"""The private constants of scikit-learn's t-SNE schedule, which some programs override."""
+"""What scikit-learn's t-SNE decides in private: its schedule, which some programs override, and
+when it estimates a covariance.
+"""
 
 from typing import Any
 
@@ -9,3 +11,10 @@ def exaggerated_iterations(tsne: Any) -> int:
 
 def iterations_per_check(tsne: Any) -> int:
     return int(tsne._N_ITER_CHECK)
+
+
+def check_covariance_is_given(search: Any, shape: tuple[int, int]) -> None:
+    """Estimate the Mahalanobis covariance only where scikit-learn does: in a brute-force search."""
+    is_brute = shape[1] > 15 or search.n_neighbors >= shape[0] // 2
+    if search.metric == "mahalanobis" and not (search.metric_params or is_brute):
+        raise ValueError("Must provide either V or VI for Mahalanobis distance, in metric_params.")
