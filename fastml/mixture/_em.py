@@ -7,19 +7,13 @@ new parameters show whether the bet held. If not, the pass is repeated with none
 
 import contextlib
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastml.mixture._expectation import Density
-from fastml.mixture._maximisation import (
-    Estimate,
-    TotalScatter,
-    estimate_diagonal,
-    estimate_full,
-    estimate_tied,
-    symmetric_scatters,
-)
+from fastml.mixture._maximisation import Estimate, TotalScatter, maximise
 from fastml.mixture._moments import Passes, Sharer
 from fastml.mixture._parameters import Mixture, factors_from_covariances
 from fastml.mixture._workspace import Workspace
@@ -34,6 +28,8 @@ CAREFUL_TOLERANCE = 2.0**-500
 MOST_SHRINKAGE = 2.0**6
 # How much larger than a variance the squares may be that it is taken from.
 MOST_CANCELLATION = {4: 2.0**6, 8: 2.0**12}
+# With fewer rows times features times components, checking float32 costs more than it saves.
+LEAST_FLOAT32_WORK = 2**15
 
 
 class State(NamedTuple):
@@ -47,6 +43,7 @@ class EM:
     def __init__(self, X: np.ndarray, kind: str, n_components: int, reg_covar: float) -> None:
         self.X, self.kind, self.n_components, self.reg_covar = X, kind, n_components, reg_covar
         self._passes = Passes(X, kind, n_components)
+        self._quickest_dtype = X.dtype if X.size * n_components >= LEAST_FLOAT32_WORK else FLOAT64
         # A tied covariance is the scatter of all rows less the scatter between components, which
         # spares a product per row and iteration. Once too much cancels, it is summed directly.
         self._pools_scatter = False
@@ -54,7 +51,7 @@ class EM:
     @np.errstate(all="ignore")
     def step(self, old: Mixture) -> tuple[State, float]:
         """Return the next state, and the mean log-likelihood under the old mixture."""
-        dtype = old.working_dtype(self.X.dtype)
+        dtype = old.working_dtype(self._quickest_dtype)
         share = _sharer(Density(old, dtype, TOLERANCE[dtype.itemsize]))
         estimate = self._estimate(share, old.means.astype(dtype))
         if estimate.cancellation <= MOST_CANCELLATION[dtype.itemsize]:
@@ -76,7 +73,7 @@ class EM:
         return estimate
 
     def factorise(self, covariances: np.ndarray) -> np.ndarray:
-        if not np.abs(covariances).max() <= np.finfo(self.X.dtype).max:
+        if not covariances.max() <= np.finfo(self.X.dtype).max:
             raise _overflow_error(self.X.dtype)
         try:
             return factors_from_covariances(self.kind, covariances)
@@ -96,22 +93,20 @@ class EM:
 
         origin = self.X.mean(axis=0, dtype=FLOAT64)
         moments = Passes(self.X, "full", 1).sum(whole_rows, origin[None], n_scatters=1)
-        return TotalScatter(origin, symmetric_scatters(moments, len(origin))[0])
+        lower = np.tril(moments.scatters[0, : len(origin), : len(origin)])
+        return TotalScatter(origin, lower + np.tril(lower, -1).T)
 
     def _estimate(self, share: Sharer, centres: np.ndarray) -> Estimate:
-        if self.kind == "full":
-            moments = self._passes.sum(share, centres, n_scatters=self.n_components)
-            return estimate_full(moments, centres, self.reg_covar)
-        moments = self._passes.sum(share, centres, n_scatters=int(self._pools_scatter))
-        if self.kind != "tied":
-            return estimate_diagonal(moments, centres, self.reg_covar, self.kind == "spherical")
-        total = None if self._pools_scatter else self.total_scatter
-        estimate = estimate_tied(moments, centres, self.reg_covar, total)
-        self._pools_scatter |= estimate.cancellation > MOST_CANCELLATION[centres.itemsize]
+        n_scatters = self.n_components if self.kind == "full" else int(self._pools_scatter)
+        moments = self._passes.sum(share, centres, n_scatters)
+        total = self.total_scatter if self.kind == "tied" and not self._pools_scatter else None
+        estimate = maximise(self.kind, moments, centres, self.reg_covar, total)
+        if total is not None and estimate.cancellation > MOST_CANCELLATION[centres.itemsize]:
+            self._pools_scatter = True
         return estimate
 
     def _state(self, estimate: Estimate) -> State:
-        if not np.isfinite(estimate.log_likelihood):
+        if not math.isfinite(estimate.log_likelihood):
             raise _overflow_error(FLOAT64)
         weights = estimate.counts / estimate.counts.sum()
         factors = self.factorise(estimate.covariances)

@@ -253,7 +253,7 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
                     f"{name} has shape {array.shape}, but {k} components of covariance type "
                     f"{kind!r} on {d} features need {shape}."
                 )
-            arrays[name] = np.require(array, "f4" if array.dtype == "f4" else "f8", "CA")
+            arrays[name] = np.ascontiguousarray(array, None if array.dtype == np.float32 else float)
         weights, means, factors = arrays.values()
         if kind in MATRIX_KINDS and not all_upper_triangular(factors.reshape(-1, d, d)):
             factors = factors_from_precisions(kind, precisions_from_factors(kind, factors))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._kernels.mixture.estimates import COUNT_FLOOR
 from fastml._support.memory import require_memory
 from fastml.cluster import KMeans
 from fastml.cluster._seeding import kmeans_plusplus
 from fastml.mixture._em import EM, State
-from fastml.mixture._maximisation import COUNT_FLOOR
 from fastml.mixture._parameters import Mixture, factors_from_precisions
 from fastml.mixture._workspace import Workspace
 
@@ -85,20 +85,23 @@ def _from_rows(em: EM, chosen: np.ndarray) -> _Guess:
     if em.kind == "full":
         covariances = np.tile(em.reg_covar * np.eye(d), (k, 1, 1))
     elif em.kind == "tied":
-        covariances = _scatter_of_other_rows(em, means) / k + em.reg_covar * np.eye(d)
+        covariances = _tied_from_rows(em, means)
     else:
         covariances = np.full((k, d), em.reg_covar) if em.reg_covar else COUNT_FLOOR * means**2
         covariances = covariances.mean(axis=1) if em.kind == "spherical" else covariances
     return _Guess(np.ones(k), means, covariances)
 
 
-def _scatter_of_other_rows(em: EM, chosen: np.ndarray) -> np.ndarray:
-    """Sum x x' around zero, as scikit-learn does, unless the data's offset would drown it."""
+def _tied_from_rows(em: EM, chosen: np.ndarray) -> np.ndarray:
+    """Spread x x' of all other rows over the components, as scikit-learn does."""
     mean, around_mean = em.total_scatter
-    offset = len(em.X) * np.outer(mean, mean)
-    if (np.diag(offset) > 2.0**40 * (np.diag(around_mean) + len(chosen) * em.reg_covar)).any():
-        return around_mean
-    return around_mean + offset - chosen.T @ chosen
+    around_zero = around_mean + len(em.X) * np.outer(mean, mean) - chosen.T @ chosen
+    regularisation = em.reg_covar * np.eye(len(mean))
+    try:
+        np.linalg.cholesky(covariance := around_zero / len(chosen) + regularisation)
+    except np.linalg.LinAlgError:  # an offset drowned the spread
+        covariance = around_mean / len(em.X) + regularisation
+    return covariance
 
 
 _METHODS = {

@@ -5,6 +5,7 @@ covariances it is one over the standard deviation. All three have the shape `cov
 """
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,12 +30,12 @@ class Mixture:
     means: np.ndarray  # (k, d)
     factors: np.ndarray
 
-    @functools.cached_property
+    @property
     def pivots(self) -> np.ndarray:
         """The diagonals of the factors. They broadcast to (k, d)."""
         if self.kind in MATRIX_KINDS:
-            return np.diagonal(self.factors, axis1=-2, axis2=-1).astype(np.float64)
-        return self.factors.reshape(len(self.means), -1).astype(np.float64)
+            return self.factors.diagonal(axis1=-2, axis2=-1)
+        return self.factors.reshape(len(self.means), -1)
 
     @functools.cached_property
     def sharpness(self) -> np.ndarray:
@@ -43,13 +44,13 @@ class Mixture:
             return np.einsum("...ij,...ij->...i", self.factors, self.factors)
         return self.pivots**2
 
+    @np.errstate(divide="ignore")
     def heights(self) -> np.ndarray:
         """Return each component's log-density at its mean, its weight included."""
-        n_features = self.means.shape[1]
-        per_feature = np.log(self.pivots) - np.log(2 * np.pi) / 2
-        log_norms = per_feature.sum(axis=-1) * (n_features / per_feature.shape[-1])
-        with np.errstate(divide="ignore"):
-            return np.log(self.weights, dtype=np.float64) + log_norms
+        d, log_pivots = self.means.shape[1], np.log(self.pivots, dtype=np.float64)
+        log_determinants = log_pivots.sum(axis=-1) * (d / log_pivots.shape[-1])
+        log_weights = np.log(self.weights, dtype=np.float64)
+        return log_weights + log_determinants - d * math.log(2 * math.pi) / 2
 
     @functools.cached_property
     def suits_float32(self) -> bool:
