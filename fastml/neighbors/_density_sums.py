@@ -11,7 +11,7 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.spatial.metrics import EUCLIDEAN
 from fastml._support.config import thread_count
 from fastml._support.threads import run_blocks
-from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards
+from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
 from fastml.neighbors._metrics import Space
 
 FLOAT = np.finfo(np.float64)
@@ -90,7 +90,7 @@ def make_bump(name: str, bandwidth: float, space: Space, on_sphere: bool) -> Bum
         unit = np.float64(1.0 if on_sphere else space.report(1.0)) / bandwidth
         scale = factor * unit**power if plain else factor
     # Zero times infinity would be NaN.
-    scale, unit = (float(min(max(value, FLOAT.tiny), FLOAT.max)) for value in (scale, unit))
+    scale, unit = np.clip([scale, unit], FLOAT.tiny, FLOAT.max).tolist()
     return Bump(shape, scale, power == 2, plain, on_sphere, metric, unit)
 
 
@@ -124,14 +124,17 @@ def log_volume(name: str, bandwidth: float, d: int) -> float:
 def sum_bumps(
     cloud: Cloud, bump: Bump, tolerance: Tolerance, space: Space, queries: np.ndarray
 ) -> np.ndarray:
-    """Return the log of the weighted mean height at each of the user's rows."""
+    """Return the log of the weighted mean height at each of the user's C-contiguous rows."""
     out = np.empty(len(queries))
+    # Queries that are close together want the same nodes, and so share the cost of fetching them.
+    order = tree_order(queries, np.ones(queries.shape[1]))
 
     def sum_block(start: int, stop: int) -> None:
-        block = np.ascontiguousarray(space.embed(queries[start:stop]), np.float64)
+        block = np.ascontiguousarray(space.embed(queries[order[start:stop]]), np.float64)
         descent = summation.new_descent(cloud, len(block))
-        tallies = np.empty(len(block), summation.TALLY)
-        summation.log_sums(cloud, bump, tolerance, block, descent, tallies, out[start:stop])
+        tallies, sums = np.empty(len(block), summation.TALLY), np.empty(len(block))
+        summation.log_sums(cloud, bump, tolerance, block, descent, tallies, sums)
+        out[order[start:stop]] = sums
 
     n_leaves, n_features, width = cloud.tiles.shape
     work = n_leaves * width * (n_features + 16) * (1 if bump.plain else 4)

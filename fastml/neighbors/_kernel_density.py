@@ -69,7 +69,7 @@ class KernelDensity(KernelEstimator, sklearn.neighbors.KernelDensity):
     def score_samples(self, X: Any) -> np.ndarray:
         """Return the log of the density at each row."""
         check_is_fitted(self)
-        X = validate(self, X, dtype=FLOATS, reset=False)
+        X = validate(self, X, dtype=FLOATS, order="C", reset=False)
         bandwidth = float(self.bandwidth_)
         bump = make_bump(self.kernel, bandwidth, self._space, self._fit_metric == "haversine")
         volume = log_volume(self.kernel, bandwidth, self.n_features_in_)

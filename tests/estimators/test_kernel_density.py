@@ -10,6 +10,7 @@ import fastml
 from fastml.neighbors import KernelDensity
 from tests.reference import density as plain
 
+pytestmark = pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:sklearn")
 each_kernel = pytest.mark.parametrize("kernel", plain.LOG_HEIGHTS)
 
 
@@ -30,8 +31,7 @@ def scores(X, queries, weights=None, **parameters):
 
 
 def assert_same_densities(ours, theirs, queries):
-    with np.errstate(divide="ignore"):
-        expected = np.exp(theirs.score_samples(queries))
+    expected = np.exp(theirs.score_samples(queries))
     assert expected.any()
     assert_allclose(np.exp(ours.score_samples(queries)), expected, 1e-10, 1e-13 * expected.max())
 

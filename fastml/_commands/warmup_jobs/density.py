@@ -9,7 +9,7 @@ from fastml.neighbors import KernelDensity
 
 
 def _fit_and_score(dtype: type) -> object:
-    X = np.random.default_rng(0).random((100, 2)).astype(dtype)
+    X: np.ndarray = np.random.default_rng(0).random((100, 2)).astype(dtype)
     whitened = KernelDensity(metric="mahalanobis", metric_params={"V": np.eye(2)})
     return KernelDensity().fit(X).score(X), whitened.fit(X).score(X)
 

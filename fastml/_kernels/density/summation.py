@@ -136,7 +136,7 @@ def _begin(
     tally: np.void,
 ) -> None:
     """Sum one leaf near the query: that sets a base, and a floor to judge errors against."""
-    node = np.int64(0)
+    node = 0
     while node < cloud.first_leaf:
         weights, near, _ = _children(cloud, node, bump, query, spots)
         is_nearest = (weights > 0.0) & ~(near > simd.smallest(near))  # never empty, even with NaN
