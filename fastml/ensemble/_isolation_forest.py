@@ -13,12 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.isolation import sweep, walk
-from fastml._kernels.isolation.columns import as_columns
+from fastml._kernels.isolation.columns import Columns, as_columns
 from fastml._kernels.isolation.growth import NODE
 from fastml._kernels.isolation.sampling import SEED_LIMIT, Population
 from fastml._support.config import thread_count
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
-from fastml._support.memory import require_memory
+from fastml._support.memory import memory_limit, require_memory
 from fastml._support.progress import UNWATCHED, ReportsProgress, Task
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.validation import validate
@@ -66,6 +66,8 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
         is_warm = self.warm_start and hasattr(self, "_trees")
         options = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
         X = validate(self, X, accept_sparse="csc", reset=not is_warm, **options)
+        if max(X.shape) >= 2**31:
+            raise ValueError(f"X must have under 2^31 rows and columns, but has shape {X.shape}.")
         self._n_samples = X.shape[0]
         self._max_samples = self.max_samples_ = self._sample_size()
         self._max_features = self._features_per_tree()
@@ -73,15 +75,19 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
         self._with_replacement = bool(self.bootstrap)
         if not is_warm:
             self._trees, self._nodes = np.empty(0, TREE), np.empty(0, NODE)
+        # A warm start keeps the very tree objects that were handed out, as scikit-learn's does.
+        self._exported: list[ExtraTreeRegressor] = list(self._exported) if is_warm else []
 
+        columns = as_columns(X)
         targets = check_random_state(self.random_state).random_sample(X.shape[0])
+        self._require_room(columns, targets)
         trees = self._plan_new_trees()
+        self.offset_ = -0.5
         batch = TREES_PER_REPORT * thread_count()
         with self._report_fit(X, y, steps=-(-len(trees) // batch)) as fit:
             if len(trees):
                 watched = self.verbose or fit is not UNWATCHED
-                self._add_trees(X, targets, trees, batch if watched else len(trees), fit)
-            self.offset_ = -0.5
+                self._add_trees(columns, targets, trees, batch if watched else len(trees), fit)
             if self.contamination != "auto":
                 scores = self._scores(X if isinstance(X, np.ndarray) else X.tocsr())
                 self.offset_ = np.percentile(scores, 100.0 * self.contamination)
@@ -113,14 +119,16 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
     @lazy
     def estimators_(self) -> list[ExtraTreeRegressor]:
         """The trees, as scikit-learn's objects. They are copies: scoring does not read them."""
-        each_tree = np.split(self._nodes, self._roots()[1:])
-        draws = draw_samples(self._population(), self._trees, 0)
-        return [
+        n_kept = len(self._exported)
+        trees, each_tree = self._trees[n_kept:], np.split(self._nodes, self._roots()[1:])[n_kept:]
+        draws = draw_samples(self._population(), trees, 0)
+        self._exported[n_kept:] = [
             export_tree(nodes, features, int(tree["max_depth"]), random_state)
             for tree, nodes, (features, _, random_state) in zip(
-                self._trees, each_tree, draws, strict=True
+                trees, each_tree, draws, strict=True
             )
         ]
+        return list(self._exported)
 
     @lazy
     def estimators_features_(self) -> list[np.ndarray]:
@@ -135,6 +143,9 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
 
     def __len__(self) -> int:
         return len(self.estimators_ if self._fallback_cause else self._trees)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | ({"_exported": []} if "_exported" in vars(self) else {})
 
     def _sample_size(self) -> int:
         n_rows = self._n_samples
@@ -192,20 +203,39 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
                 stacklevel=2,
             )
             return np.empty(0, TREE)
-        depth = depth_limit(self.max_samples_)
-        # Most trees have a long path or more; they are held twice while being joined.
-        least_bytes = float(self.n_estimators) * (2 * depth + 1) * 2 * NODE.itemsize
-        require_memory(least_bytes, "The forest", "Lower n_estimators.")
-        trees = np.zeros(self.n_estimators, TREE)
-        trees["seed"] = check_random_state(self.random_state).randint(SEED_LIMIT, size=len(trees))
-        trees["n_features"], trees["max_depth"] = self._max_features, depth
-        return trees[n_grown:]
+        rng = check_random_state(self.random_state)
+        return self._trees_from(rng.randint(SEED_LIMIT, size=self.n_estimators)[n_grown:])
+
+    def _trees_from(self, seeds: np.ndarray) -> np.ndarray:
+        trees = np.zeros(len(seeds), TREE)
+        trees["seed"], trees["n_features"] = seeds, self._max_features
+        trees["max_depth"] = depth_limit(self.max_samples_)
+        return trees
+
+    def _require_room(self, columns: Columns, targets: np.ndarray) -> None:
+        """The data decides the size of a tree. So if full ones would not fit, measure a few."""
+        per_node = 2.0 * NODE.itemsize * self.n_estimators  # joining the trees copies them
+        if 2 * self.max_samples_ * per_node > memory_limit():
+            trial = self._trees_from(np.arange(4))
+            grown = grow_trees(columns, targets, self._population(), trial, self.max_samples_)
+            n_nodes = sum(map(len, grown)) / len(grown)
+            require_memory(n_nodes * per_node, "The forest", "Lower n_estimators or max_samples.")
 
     def _add_trees(
-        self, X: Any, targets: np.ndarray, trees: np.ndarray, batch: int, fit: Task
+        self, columns: Columns, targets: np.ndarray, trees: np.ndarray, batch: int, fit: Task
     ) -> None:
-        began, columns, population = time.perf_counter(), as_columns(X), self._population()
+        began, population = time.perf_counter(), self._population()
         grown: list[np.ndarray] = []
+
+        def forest_so_far() -> dict[str, Any]:
+            added = trees[: len(grown)]
+            added["n_nodes"] = [len(nodes) for nodes in grown]
+            return {
+                "_trees": np.concatenate([self._trees, added]),
+                "_nodes": np.concatenate([self._nodes, *grown]),
+                "_n_latest_trees": len(added),
+            }
+
         for start in range(0, len(trees), batch):
             planned = trees[start : start + batch]
             for i in range(start, start + len(planned)) if self.verbose > 1 else ():
@@ -213,22 +243,18 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
                     f"Building estimator {i + 1} of {len(trees)} for this parallel run "
                     f"(total {len(trees)})..."
                 )
-            with fit.subtask("trees") as step:
+            with fit.subtask("trees", snapshot=forest_so_far) as step:
                 grown += grow_trees(columns, targets, population, planned, self.max_samples_)
             if step.stop_requested:
                 break
-        trees = trees[: len(grown)]
-        trees["n_nodes"] = [len(nodes) for nodes in grown]
-        self._trees = np.concatenate([self._trees, trees])
-        self._nodes = np.concatenate([self._nodes, *grown], dtype=NODE)
-        self._n_latest_trees = len(trees)
-        self._say_done(len(trees), began)
+        vars(self).update(forest_so_far())
+        self._say_done(len(grown), began)
 
     def _roots(self) -> np.ndarray:
         return np.cumsum(self._trees["n_nodes"]) - self._trees["n_nodes"]
 
     def _path_lengths(self) -> np.ndarray:
-        """Paths count by their excess over the typical one, so that no excess sums to exactly 0."""
+        """Return each leaf's excess over the typical path. For equal rows it is exactly zero."""
         excess = typical_path_length(self._nodes["n_rows"])
         excess += self._nodes["depth"] - typical_path_length(np.array(self.max_samples_))
         if len(self._nodes) == len(self._trees):

@@ -8,7 +8,10 @@ from sklearn.tree import ExtraTreeRegressor
 
 from fastml._kernels.isolation import growth, sampling, sweep, walk
 from fastml._kernels.isolation.columns import Columns
-from fastml._support.sklearn_compat.isolation import DRAWS_MISSING_SIDE_FIRST
+from fastml._support.sklearn_compat.isolation import (
+    DRAWS_MISSING_SIDE_FIRST,
+    mark_all_features_numeric,
+)
 from fastml._support.sklearn_compat.tree import build_tree
 from fastml._support.threads import run_blocks
 
@@ -130,6 +133,7 @@ def export_tree(
 
     tree = ExtraTreeRegressor(max_features=1, max_depth=max_depth, random_state=random_state)
     tree.n_features_in_, tree.n_outputs_, tree.max_features_ = len(features), 1, 1
+    mark_all_features_numeric(tree)
     tree.tree_ = build_tree(
         n_features=len(features),
         max_depth=int(nodes["depth"].max()),

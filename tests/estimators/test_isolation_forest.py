@@ -7,10 +7,10 @@ import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.callback import ScoringMonitor
 from sklearn.tree import ExtraTreeRegressor, export_text
 
 import fastml
-from fastml._support import memory
 from fastml.ensemble import IsolationForest
 
 TREE_FIELDS = (
@@ -123,6 +123,14 @@ def test_warm_start():
     assert_same_forest(ours, theirs, X)
 
 
+def test_warm_start_keeps_the_trees_that_were_handed_out():
+    model = IsolationForest(n_estimators=3, warm_start=True).fit(rows())
+    first = model.estimators_
+    assert model.set_params(n_estimators=5).fit(rows()).estimators_[:3] == first
+    assert (len(first), len(model.estimators_)) == (3, 5)
+    assert model.set_params(warm_start=False).fit(rows()).estimators_[0] is not first[0]
+
+
 def test_exported_trees_work():
     X = rows(missing=0.1)
     ours, theirs = both(X, max_features=5)
@@ -196,10 +204,9 @@ def test_more_samples_than_rows_warns():
         assert IsolationForest(max_samples=700).fit(rows()).max_samples_ == 600
 
 
-def test_a_forest_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(memory, "memory_limit", lambda: 1e9)
+def test_a_forest_too_large_for_memory_is_refused():
     with pytest.raises(MemoryError, match="GB"):
-        IsolationForest(n_estimators=10**7).fit(rows())
+        IsolationForest(n_estimators=10**12).fit(rows())
 
 
 def test_verbose(capsys):
@@ -211,21 +218,15 @@ def test_verbose(capsys):
     assert printed.err.count("Done  20 out of  20") == 2
 
 
-class Recorder:
+class Recorder(ScoringMonitor):
+    """A subclass, as only scikit-learn 1.10 has a base class for callbacks."""
+
     def __init__(self, stop):
+        super().__init__(scoring=lambda model, X, y=None: 0.0)
         self.stop, self.ended = stop, []
 
-    def setup(self, estimator, context):
-        pass
-
-    def teardown(self, estimator, context):
-        pass
-
-    def on_fit_task_begin(self, estimator, context):
-        pass
-
-    def on_fit_task_end(self, estimator, context):
-        self.ended.append(context.task_name)
+    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+        self.ended.append((context.task_name, fitted_estimator.decision_function(X)))
         return self.stop
 
 
@@ -234,5 +235,6 @@ def test_callbacks_follow_and_stop_a_fit(stop, n_batches):
     X, recorder = rows(), Recorder(stop)
     model = IsolationForest(n_estimators=12, random_state=0, n_jobs=1).set_callbacks(recorder)
     model.fit(X)
-    assert recorder.ended == ["trees"] * n_batches + ["fit"]
+    assert [name for name, _ in recorder.ended] == ["trees"] * n_batches + ["fit"]
+    assert_allclose(recorder.ended[0][1], both(X, n_estimators=4)[1].decision_function(X), 0, 1e-14)
     assert_same_forest(model, both(X, n_estimators=4 * n_batches)[1], X)

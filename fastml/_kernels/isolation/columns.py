@@ -31,8 +31,8 @@ def as_columns(X: Any) -> Columns:
     """Wrap a C-contiguous array or a CSC matrix with sorted indices."""
     n_rows, ranges = X.shape[0], np.full(X.shape[1], np.nan)
     if isinstance(X, np.ndarray):
-        nothing_stored = (np.empty(0, dtype) for dtype in (np.float32, np.uint32, np.int64))
-        return Columns(n_rows, X, *nothing_stored, ranges)
+        stored = np.empty(0, np.float32), np.empty(0, np.uint32), np.empty(0, np.int64)
+        return Columns(n_rows, X, *stored, ranges)
     stored = X.data, X.indices.astype(np.uint32), X.indptr.astype(np.int64)
     return Columns(n_rows, np.empty((0, 0), np.float32), *stored, ranges)
 

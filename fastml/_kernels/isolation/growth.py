@@ -28,8 +28,7 @@ NODE = np.dtype(
         ("feature", "i4"),
         ("depth", "u1"),
         ("missing_left", "?"),
-    ],
-    align=True,
+    ]
 )
 # A node that waits its turn. `parent` is set for right children, which it has yet to link to.
 WAITING = np.dtype([(name, "i8") for name in ("start", "stop", "depth", "parent", "n_constant")])
@@ -52,10 +51,17 @@ class Grower(NamedTuple):
 
 
 def new_grower(n_rows: int, n_features: int, max_depth: int, missing_side_first: bool) -> Grower:
-    indices = (np.empty(size, np.uint32) for size in (1, n_features, n_rows, n_rows))
-    values, stack = np.empty(n_rows, np.float32), np.empty(max_depth + 1, WAITING)
-    nodes = np.zeros(2 * n_rows - 1, NODE)
-    return Grower(max_depth, missing_side_first, *indices, values, stack, nodes)
+    return Grower(
+        max_depth,
+        missing_side_first,
+        stream=np.empty(1, np.uint32),
+        features=np.empty(n_features, np.uint32),
+        rows=np.empty(n_rows, np.uint32),
+        spare_rows=np.empty(n_rows, np.uint32),
+        values=np.empty(n_rows, np.float32),
+        stack=np.empty(max_depth + 1, WAITING),
+        nodes=np.zeros(2 * n_rows - 1, NODE),
+    )
 
 
 @kernel
@@ -120,7 +126,7 @@ def _split(
     missing_left = False
     if has_missing and grower.missing_side_first:
         missing_left = xorshift.draw_integer(grower.stream, 0, 2) == 1
-    threshold = xorshift.draw_uniform(grower.stream, low, high)
+    threshold = xorshift.draw_uniform(grower.stream, np.float64(low), np.float64(high))
     if has_missing and not grower.missing_side_first:
         missing_left = xorshift.draw_integer(grower.stream, 0, 2) == 1
     if threshold == high:
@@ -154,10 +160,10 @@ def _draw_feature(
             n_redrawn += 1
             continue
         place += n_found
-        feature, varies = np.int64(features[place]), False
+        feature, varies = int(features[place]), False
         if read(X, feature, rows, values):
             low, high, has_missing = _extremes(values)
-            varies = low <= high if has_missing else not is_constant(X, feature, low, high)
+            varies = bool(low <= high) if has_missing else not is_constant(X, feature, low, high)
         other = len(features) - 1 if varies else n_constant
         features[place], features[other] = features[other], feature
         if varies:

@@ -59,9 +59,9 @@ def draw_sample(
         _draw_distinct(population.n_rows, urn, rows)
 
     mersenne.seed(stream, seed)
-    tree_seed = mersenne.draw_below(stream, np.int64(SEED_LIMIT))
+    tree_seed = mersenne.draw_below(stream, int(SEED_LIMIT))
     mersenne.seed(stream, tree_seed)
-    return tree_seed, mersenne.draw_below(stream, np.int64(SEED_LIMIT))
+    return tree_seed, mersenne.draw_below(stream, int(SEED_LIMIT))
 
 
 @subroutine

@@ -26,9 +26,9 @@ def seed(state: np.ndarray, value: int) -> None:
 
 
 @helper
-def _successor(word: int, following: int, lagged: int) -> np.int64:
+def _successor(word: int, following: int, lagged: int) -> int:
     joined = (np.int64(word) & 0x80000000) | (np.int64(following) & 0x7FFFFFFF)
-    return np.int64(lagged) ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DF)
+    return int(np.int64(lagged) ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DF))
 
 
 @subroutine
@@ -43,7 +43,7 @@ def _twist(state: np.ndarray) -> None:
 
 
 @helper
-def draw(state: np.ndarray) -> np.int64:
+def draw(state: np.ndarray) -> int:
     """Return the next 32 bits."""
     if state[N_WORDS] == N_WORDS:
         _twist(state)
@@ -52,7 +52,7 @@ def draw(state: np.ndarray) -> np.int64:
     x ^= x >> 11
     x ^= (x << 7) & 0x9D2C5680
     x ^= (x << 15) & 0xEFC60000
-    return x ^ (x >> 18)
+    return int(x ^ (x >> 18))
 
 
 @helper
@@ -64,10 +64,10 @@ def _covering_mask(value: int) -> int:
 
 
 @subroutine
-def draw_below(state: np.ndarray, limit: int) -> np.int64:
+def draw_below(state: np.ndarray, limit: int) -> int:
     """Return `randint(limit)`, for a limit up to 2^32."""
     if limit == 1:
-        return np.int64(0)
+        return 0
     mask = _covering_mask(limit - 1)
     while True:
         value = draw(state) & mask
@@ -91,6 +91,7 @@ def shuffle(state: np.ndarray, items: np.ndarray) -> None:
         while last > mask >> 1:
             # A draw that is too large swaps an item with itself: a branch would often mispredict.
             value = draw(state) & mask
-            here, there = np.uint32(last), np.uint32(min(value, last))
+            partner = min(value, last)
+            here, there = np.uint32(last), np.uint32(partner)
             items[here], items[there] = items[there], items[here]
             last -= int(value <= last)

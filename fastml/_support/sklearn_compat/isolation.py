@@ -1,6 +1,17 @@
-"""Where scikit-learn's versions grow isolation trees differently."""
+"""Where scikit-learn's versions differ in their isolation trees."""
+
+from typing import Any
 
 import sklearn
 
+_IS_1_9 = sklearn.__version__.startswith("1.9.")
+
 # In a node with NaN, 1.9 draws the threshold and then the side for NaN. 1.10 swaps the two.
-DRAWS_MISSING_SIDE_FIRST = not sklearn.__version__.startswith("1.9.")
+DRAWS_MISSING_SIDE_FIRST = not _IS_1_9
+
+
+def mark_all_features_numeric(tree: Any) -> None:
+    """Give a fitted tree estimator the state by which 1.10 knows that it has no categories."""
+    if not _IS_1_9:
+        tree.is_categorical_ = tree._categorical_counts = None
+        tree._categorical_encoder = tree._preprocessor = None
