@@ -14,7 +14,7 @@ from fastml._support.sklearn_compat import neighbors as compat
 from fastml._support.validation import validate
 from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import SPARSE_METRICS, uncovered_metric
-from fastml.neighbors._precomputed import check_distances, drop_unlisted_self, require_neighbors
+from fastml.neighbors._precomputed import check_distances, k_nearest_in_graph
 from fastml.neighbors._queries import k_nearest
 
 COMMON_PARAMETERS = "n_neighbors algorithm leaf_size metric p metric_params n_jobs"
@@ -174,9 +174,7 @@ class NeighborsModel:
                 f"n_neighbors = {k}, n_samples_fit = {n_rows}, n_samples = {queries.shape[0]}"
             )
         if self._is_graph(queries):
-            require_neighbors(queries, k + (X is None))
-            if X is None:
-                return drop_unlisted_self(*k_nearest(self._index, queries, k + 1))
+            return k_nearest_in_graph(queries, k, X is None)
         return k_nearest(self._index, X, k)
 
     def _is_graph(self, queries: Any) -> bool:

@@ -20,7 +20,7 @@ from fastml._kernels.neighbors.shortlist import (
     shortlist,
 )
 from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, SQUARES, Metric
-from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles
 from fastml._support.threads import run_blocks
 from fastml.neighbors._searchers import Searcher
@@ -31,22 +31,32 @@ TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
     SQUARES: np.sqrt,
     COSINE: lambda distance: np.sqrt(2 * distance),
 }
-SAMPLE_SIZE = 256
+SAMPLE_SIZE = 128
+LEAST_TO_RECODE = 64  # queries
 ENCODING_BLOCK = 2**18  # values
 
 
 def filter_cycles(n_rows: int, n_features: int, k: int) -> float:
-    return n_rows * (n_features / 32 + 0.2) + (k + 4) * (2 * n_features + 600)
+    """Estimate a query's cost: scoring all rows, its own code and tile, and each listed row."""
+    return n_rows * (n_features / 32 + 0.2) + 12 * n_features + (k + 2) * (n_features + 500)
 
 
 class FilteredSearch(Searcher):
     def __init__(
-        self, points: np.ndarray, metric: Metric, exact: Callable[[int], Searcher]
+        self,
+        points: np.ndarray,
+        metric: Metric,
+        queries: np.ndarray,
+        exact: Callable[[int], Searcher],
     ) -> None:
-        """`exact(k)` gives the searcher for the queries that the codes cannot settle."""
+        """The codes are made to reach `queries`. `exact(k)` searches where they cannot settle."""
         self._points, self._metric, self._exact = points, metric, exact
         n_rows, n_features = points.shape
-        self._origin, self._zoom = _frame(points[:: max(1, n_rows // SAMPLE_SIZE)], metric.scales)
+        # The centre and the magnification affect only the speed.
+        sample = _sample(points)
+        self._origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+        radius = 2 * max(self._extent(points), self._extent(queries))
+        self._zoom = CODE_RADIUS / (radius or 1.0)
         self._error = math.sqrt(n_features) + 1  # the one covers all floating-point rounding
         self._tiles = empty_tiles(n_rows, (n_features + 1) // 2, np.int32)
         self._norms = np.full((len(self._tiles), TILE_WIDTH), ANY_SCORE + 1, np.int32)
@@ -56,14 +66,18 @@ class FilteredSearch(Searcher):
     def cycles(self, k: int) -> float:
         return filter_cycles(len(self._points), self._points.shape[1], k)
 
+    def reaches(self, queries: np.ndarray) -> bool:
+        """Tell whether a batch is served well enough, or would repay codes with a wider ball."""
+        return len(queries) < LEAST_TO_RECODE or self._extent(queries) * self._zoom < CODE_RADIUS
+
     def search(self, queries: np.ndarray, found: Found) -> None:
         queries = queries.astype(np.float64, copy=False)
         n_queries, k = len(queries), found.k
         lists = self._shortlist(queries, found)
         rows, counts = lists.rows[:n_queries], lists.counts[:n_queries]
         distances = np.full((n_queries, max(k, counts.max())), np.inf)
-        tile = scratch_tile(queries.shape[1])
-        measure_rows(self._points, rows, counts, queries, self._metric, tile, distances)
+        scratch = scratch_for(queries.shape[1])
+        measure_rows(self._points, rows, counts, queries, self._metric, scratch, distances)
 
         limits = np.partition(distances, k - 1)[:, k - 1] if k else found.limits
         needed = self._cutoffs(limits, lists.norms[:n_queries])
@@ -117,14 +131,13 @@ class FilteredSearch(Searcher):
         self._tiles[first:stop] = pairs.transpose(0, 2, 1)
         self._norms[first:stop].reshape(-1)[: len(rows)] = norms[: len(rows)]
 
+    def _extent(self, rows: np.ndarray) -> float:
+        """Estimate how far rows lie from the centre. No outlier may cost all their precision."""
+        with np.errstate(all="ignore"):
+            lengths = np.linalg.norm((_sample(rows) - self._origin) * self._metric.scales, axis=1)
+        lengths = np.sort(lengths[(lengths > 1e-100) & (lengths < 1e100)])
+        return min(lengths[-1], 16 * lengths[len(lengths) // 2]) if len(lengths) else 0.0
 
-def _frame(sample: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, float]:
-    """Choose the centre and the magnification of the codes' ball. They affect only the speed."""
-    origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
-    with np.errstate(all="ignore"):
-        lengths = np.linalg.norm((sample - origin) * scales, axis=1)
-    lengths = lengths[(lengths > 1e-100) & (lengths < 1e100)]
-    if not len(lengths):
-        return origin, 1.0
-    # Leave room beyond the sample, but do not let one outlier cost all rows their precision.
-    return origin, CODE_RADIUS / min(2 * lengths.max(), 32 * np.median(lengths))
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    return rows[:: max(1, len(rows) // SAMPLE_SIZE)]

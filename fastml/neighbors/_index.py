@@ -1,21 +1,24 @@
 """Training rows under a metric, and the choice of the fastest way to search them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastml._kernels.spatial.metrics import COSINE
+from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric
 from fastml._support.memory import require_memory
 from fastml.neighbors._filter import TO_EUCLIDEAN, FilteredSearch, filter_cycles
-from fastml.neighbors._metrics import make_space
+from fastml.neighbors._metrics import Space, make_space, unchanged
 from fastml.neighbors._searchers import Precomputed, Scan, Searcher, SparseSearch, TreeSearch
 
-SMALL_JOB = 2**19  # pairs times features: an index would cost more than it saves
+# Given distances are neither embedded nor measured.
+PRECOMPUTED = Space(Metric(MANHATTAN, 1.0, np.ones(0)), embed=unchanged)
 # A tree is always tried up to the first number of features. Up to the second, it is tried when
 # so many queries are waiting that building it in vain would cost little.
 FEW_FEATURES, SOME_FEATURES, MANY_QUERIES = 15, 30, 8000
+# Below these, in cycles, the Python around an index's search or its building outweighs the gain.
+SMALL_SEARCH, SMALL_BUILD = 2e5, 3e6
 
 
 class Index:
@@ -23,13 +26,17 @@ class Index:
 
     def __init__(self, X: Any, metric: str, params: Mapping[str, Any], try_tree: bool) -> None:
         self.n_rows, self._try_tree = X.shape[0], try_tree
-        self.space = None if metric == "precomputed" else make_space(metric, params, X)
-        self.points = self.space.embed(X) if self.space else X
-        self._searchers: dict[Callable[..., Searcher], Searcher] = {}
+        self.space = PRECOMPUTED if metric == "precomputed" else make_space(metric, params, X)
+        self.points = self.space.embed(X)
+        self._scan = Scan(self.points, self.space.metric)
+        self._tree: TreeSearch | None = None
+        self._filter: FilteredSearch | None = None
+        self._sparse: SparseSearch | None = None
+        self._scan_cycles = 0.0  # what all queries so far would have cost without an index
 
     def embed(self, queries: Any) -> Any:
         """Bring validated queries into the form of the training rows."""
-        if self.space is None:
+        if self.space is PRECOMPUTED:
             return queries
         if sparse.issparse(self.points):
             queries = sparse.csr_array(queries.astype(np.float64, copy=False))
@@ -39,33 +46,36 @@ class Index:
             queries = queries.toarray()
         return self.space.embed(queries)
 
-    def searcher(self, k: int, n_queries: int) -> Searcher:
-        """Choose how to find k neighbours or, for k = 0, those within a radius."""
-        if self.space is None:
+    def searcher(self, k: int, queries: Any) -> Searcher:
+        """Choose how to find k neighbours of embedded queries or, for k = 0, those in a radius."""
+        points, metric = self.points, self.space.metric
+        if self.space is PRECOMPUTED:
             return Precomputed(self.n_rows)
-        if sparse.issparse(self.points):
-            return self._built(SparseSearch)
-        n_features, scan = self.points.shape[1], self._built(Scan)
-        if self.n_rows <= TreeSearch.FEWEST_ROWS or self.points.size * (n_queries + 16) < SMALL_JOB:
-            return scan
-        most_features = SOME_FEATURES if n_queries >= MANY_QUERIES else FEW_FEATURES
-        exact = self._exact(k) if self._try_tree or n_features <= most_features else scan
-        can_filter = self.space.metric.kind in TO_EUCLIDEAN
-        if can_filter and filter_cycles(self.n_rows, n_features, k) < exact.cycles(k):
-            return self._built(FilteredSearch, self._exact)
-        return exact
+        if sparse.issparse(points):
+            self._sparse = self._sparse or SparseSearch(points, metric)
+            return self._sparse
+        if not self._is_worth_an_index(k, len(queries)):
+            return self._scan
+        most_features = SOME_FEATURES if len(queries) >= MANY_QUERIES else FEW_FEATURES
+        exact = self._exact(k, most_features)
+        if metric.kind not in TO_EUCLIDEAN or filter_cycles(*points.shape, k) >= exact.cycles(k):
+            return exact
+        if self._filter is None or not self._filter.reaches(queries):
+            self._filter = FilteredSearch(points, metric, queries, self._exact)
+        return self._filter
 
-    def _exact(self, k: int) -> Searcher:
+    def _is_worth_an_index(self, k: int, n_queries: int) -> bool:
+        """Scan until that has cost as much as building would: at worst twice the better choice."""
+        cycles = (n_queries + 3) * self._scan.cycles(k)  # making the tiles costs as three queries
+        self._scan_cycles += cycles
+        building = SMALL_BUILD + 100 * self.n_rows + 8 * self.points.size
+        return cycles > SMALL_SEARCH and self._scan_cycles > building
+
+    def _exact(self, k: int, most_features: int = SOME_FEATURES) -> Searcher:
         """Choose between the tree and a scan."""
-        assert self.space is not None
-        scan = self._built(Scan)
-        is_wide = self.points.shape[1] > SOME_FEATURES and not self._try_tree
-        if is_wide or self.space.metric.kind >= COSINE:
-            return scan
-        return min(self._built(TreeSearch), scan, key=lambda searcher: searcher.cycles(k))
-
-    def _built(self, kind: Callable[..., Searcher], *extras: Any) -> Searcher:
-        assert self.space is not None
-        if kind not in self._searchers:
-            self._searchers[kind] = kind(self.points, self.space.metric, *extras)
-        return self._searchers[kind]
+        has_boxes = self.space.metric.kind < COSINE and self.n_rows > TreeSearch.FEWEST_ROWS
+        if self._tree is None:
+            if not (has_boxes and (self._try_tree or self.points.shape[1] <= most_features)):
+                return self._scan
+            self._tree = TreeSearch(self.points, self.space.metric)
+        return self._tree if self._tree.cycles(k) < self._scan.cycles(k) else self._scan

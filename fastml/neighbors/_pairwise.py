@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._kernels.neighbors.sparse_search import measure_sparse
-from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.neighbors._metrics import SPARSE_METRICS, make_space
@@ -41,8 +41,8 @@ def pairwise_distances(
             both = compressed(points, space.metric), compressed(block, space.metric)
             measure_sparse(space.metric.kind, *both, out)
         else:
-            tile = scratch_tile(points.shape[1])
-            measure_rows(points, rows, counts, block, space.metric, tile, out)
+            scratch = scratch_for(points.shape[1])
+            measure_rows(points, rows, counts, block, space.metric, scratch, out)
         out[:] = space.report(out)
 
     run_blocks(measure_block, n_queries, int(np.clip(TASK_TERMS // (points.size + 1), 16, 256)))

@@ -9,6 +9,7 @@ from sklearn.exceptions import EfficiencyWarning
 from sklearn.utils import check_array
 
 from fastml._support.validation import check_sparse_structure
+from fastml.neighbors._queries import Packed
 
 
 def check_distances(X: Any, n_training_rows: int | None, estimator: type) -> Any:
@@ -30,40 +31,64 @@ def check_distances(X: Any, n_training_rows: int | None, estimator: type) -> Any
             f"X has {X.shape[1]} features, but {estimator.__name__} is expecting {n_training_rows} "
             "features as input: precomputed distances need a column for each training row."
         )
-    return _sorted_by_distance(X) if sparse.issparse(X) else X
+    return _in_order(X) if sparse.issparse(X) else X
 
 
-def _sorted_by_distance(graph: Any) -> Any:
-    """scikit-learn's estimators rely on this order when they are fitted on one of ours."""
-    owners = np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))
-    if not ((graph.data[1:] < graph.data[:-1]) & (owners[1:] == owners[:-1])).any():
-        return graph
-    warnings.warn(
-        "Precomputed sparse input was not sorted by row values. To avoid this warning, sort it "
-        "once with sort_graph_by_row_values(graph, warn_when_not_sorted=False).",
-        EfficiencyWarning,
-        stacklevel=2,
-    )
-    order = np.lexsort((graph.data, owners))
-    return type(graph)((graph.data[order], graph.indices[order], graph.indptr), graph.shape)
-
-
-def require_neighbors(graph: Any, k: int) -> None:
-    if (fewest := np.diff(graph.indptr).min()) < k:
-        raise ValueError(
-            f"{k} neighbors per samples are required, but some samples have only {fewest} "
-            "neighbors in the precomputed graph. Ask for fewer, or compute a graph with more."
+def _in_order(graph: Any) -> Any:
+    """Return the graph with each row's entries by distance and then by column."""
+    distances, columns, starts = graph.data, graph.indices, graph.indptr
+    is_late, is_late_tie = np.zeros((2, len(distances) + 1), bool)
+    is_late[1:-1] = distances[1:] < distances[:-1]
+    is_late_tie[1:-1] = (distances[1:] == distances[:-1]) & (columns[1:] < columns[:-1])
+    is_late[starts] = is_late_tie[starts] = False
+    if is_late.any():
+        warnings.warn(
+            "Precomputed sparse input was not sorted by row values. To avoid this warning, sort it "
+            "once with sort_graph_by_row_values(graph, warn_when_not_sorted=False).",
+            EfficiencyWarning,
+            stacklevel=2,
         )
+    elif not is_late_tie.any():
+        return graph
+    owners = np.repeat(np.arange(graph.shape[0]), np.diff(starts))
+    moved = np.flatnonzero(np.isin(owners, owners[(is_late | is_late_tie)[:-1]], kind="table"))
+    order = moved[np.lexsort((columns[moved], distances[moved], owners[moved]))]
+    graph = graph.copy()
+    graph.data[moved], graph.indices[moved] = distances[order], columns[order]
+    return graph
 
 
-def drop_unlisted_self(distances: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Take each training row out of its own neighbours in a graph.
+def k_nearest_in_graph(graph: Any, k: int, leave_self_out: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Read the first k entries of each row of a checked graph."""
+    if (fewest := np.diff(graph.indptr).min()) < k + leave_self_out:
+        raise ValueError(
+            f"{k + leave_self_out} neighbors per samples are required, but some samples have only "
+            f"{fewest} neighbors in the precomputed graph. Ask for fewer, or compute more."
+        )
+    entries = graph.indptr[:-1, None] + np.arange(k + leave_self_out)
+    if leave_self_out:
+        entries = entries[:, :-1] + (np.arange(k) >= _place_of_self(graph, entries)[:, None])
+    return graph.data.take(entries).astype(np.float64, copy=False), graph.indices.take(
+        entries
+    ).astype(np.int64, copy=False)
 
-    As in scikit-learn, a row that does not list itself loses its first neighbour instead. If all
-    its neighbours tie, it loses the last, so that ties still go to the lower row.
+
+def _place_of_self(graph: Any, entries: np.ndarray) -> np.ndarray:
+    """As in scikit-learn, a row that does not list itself takes its first neighbour for itself.
+
+    If all its neighbours tie, it takes the last, so that ties still go to the lower row.
     """
-    is_dropped = rows == np.arange(len(rows))[:, None]
-    stand_in = np.where(distances[:, 0] == distances[:, -1], rows.shape[1] - 1, 0)
-    dropped = np.where(is_dropped.any(axis=1), is_dropped.argmax(axis=1), stand_in)
-    is_kept = np.arange(rows.shape[1]) != dropped[:, None]
-    return distances[is_kept].reshape(len(rows), -1), rows[is_kept].reshape(len(rows), -1)
+    is_self = graph.indices.take(entries) == np.arange(len(entries))[:, None]
+    all_tie = graph.data[entries[:, 0]] == graph.data[entries[:, -1]]
+    is_self[:, -1] |= all_tie
+    return is_self.argmax(axis=1)
+
+
+def within_radius_in_graph(graph: Any, radii: np.ndarray, leave_self_out: bool) -> list[Packed]:
+    """Keep the entries of a checked graph that are up to each row's radius."""
+    queries, counts = np.arange(graph.shape[0]), np.diff(graph.indptr)
+    is_kept = graph.data <= np.repeat(radii, counts)
+    if leave_self_out:
+        is_kept &= graph.indices != np.repeat(queries, counts)
+    whole = Packed(queries, counts, graph.data.astype(np.float64), graph.indices.astype(np.int64))
+    return [whole.keeping(is_kept)]

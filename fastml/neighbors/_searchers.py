@@ -11,7 +11,7 @@ from fastml._kernels.neighbors.tree_search import MOST_STEPS_DOWN, WideTree, sea
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
 from fastml._kernels.spatial.metrics import BOX_GROUP, MANHATTAN, Metric
-from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
 
 # The distances that a scan holds at a time: they stay in the second-level cache.
@@ -42,11 +42,11 @@ class Scan(Searcher):
         queries = queries.astype(np.float64, copy=False)
         n_rows, n_features = self._points.shape
         step = min(n_rows, LEAF_SIZE * max(1, SCAN_PAIRS // LEAF_SIZE // len(queries)))
-        tile, distances = scratch_tile(n_features), np.empty((len(queries), step))
+        scratch, distances = scratch_for(n_features), np.empty((len(queries), step))
         for first in range(0, n_rows, step):
             rows = np.arange(first, min(first + step, n_rows), dtype=np.int64)[None]
             counts = np.array([rows.size], np.int64)
-            measure_rows(self._points, rows, counts, queries, self._metric, tile, distances)
+            measure_rows(self._points, rows, counts, queries, self._metric, scratch, distances)
             offer_rows(found, rows, counts, distances)
 
     def cycles(self, k: int) -> float:
@@ -134,21 +134,14 @@ class SparseSearch(Searcher):
 
 
 class Precomputed(Searcher):
-    """Takes each query as its distances to all rows or, if sparse, to some."""
+    """Takes each query as its distances to all rows."""
 
     def __init__(self, n_rows: int) -> None:
         self._rows = np.arange(n_rows, dtype=np.int64)[None]
 
-    def search(self, queries: Any, found: Found) -> None:
-        if sparse.issparse(queries):
-            counts = np.diff(queries.indptr).astype(np.int64)
-            is_stored = np.arange(counts.max()) < counts[:, None]
-            rows, distances = np.empty(is_stored.shape, np.int64), np.empty(is_stored.shape)
-            rows[is_stored], distances[is_stored] = queries.indices, queries.data
-        else:
-            rows, counts = self._rows, np.array([self._rows.size], np.int64)
-            distances = np.ascontiguousarray(queries, np.float64)
-        offer_rows(found, rows, counts, distances)
+    def search(self, queries: np.ndarray, found: Found) -> None:
+        counts = np.array([self._rows.size], np.int64)
+        offer_rows(found, self._rows, counts, np.ascontiguousarray(queries, np.float64))
 
     def cycles(self, k: int) -> float:
-        return 100.0 * self._rows.size  # overstated, to keep the copy of a block small
+        return 1000.0 * self._rows.size  # overstated, to keep the copy of a block small

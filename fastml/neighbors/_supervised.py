@@ -76,6 +76,8 @@ class KNeighborsClassifier(
 
     _known_parameters = f"{COMMON_PARAMETERS} weights"
 
+    classes_: Any
+
     @fits
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the training rows and their labels, of shape (n,) or (n, n_outputs)."""

@@ -8,8 +8,10 @@ import sklearn.neighbors
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml._support.sklearn_compat.neighbors import training_rows
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel, check_graph_mode
-from fastml.neighbors._queries import Ragged, within_radius
+from fastml.neighbors._precomputed import within_radius_in_graph
+from fastml.neighbors._queries import within_radius
 
 
 class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.NearestNeighbors):
@@ -65,10 +67,8 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         check_is_fitted(self)
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        distances, rows, starts = self._within(X, radius, sort_results)
-        if return_distance:
-            return _split(distances, starts), _split(rows, starts)
-        return _split(rows, starts)
+        distances, rows = self._within(X, radius, sort_results)
+        return (distances, rows) if return_distance else rows
 
     @computes
     def radius_neighbors_graph(
@@ -81,14 +81,24 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         """Return `radius_neighbors` as a CSR matrix of ones, or of distances, by `mode`."""
         check_is_fitted(self)
         check_graph_mode(mode)
-        return self._graph(mode, *self._within(X, radius, sort_results and mode == "distance"))
+        distances, rows = self._within(X, radius, sort_results and mode == "distance")
+        starts = np.cumsum([0, *map(len, rows)])
+        return self._graph(mode, np.concatenate(distances), np.concatenate(rows), starts)
 
-    def _within(self, X: Any, radius: Any, by_distance: bool) -> Ragged:
+    def _within(self, X: Any, radius: Any, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return each query's array of distances, and its array of rows."""
         X = self._checked_queries(X)
-        queries = self._index.points if X is None else X
+        queries = training_rows(self) if X is None else X
         radii = _checked_radii(self.radius if radius is None else radius, queries.shape[0])
-        found = within_radius(self._index, X, radii, bool(by_distance) or self._is_graph(queries))
-        return found._replace(distances=self._in_dtype_for(X, found.distances))
+        if self._is_graph(queries):
+            parts = within_radius_in_graph(queries, radii, X is None)
+        else:
+            parts = within_radius(self._index, X, radii, by_distance)
+        distances, rows = np.empty(len(radii), object), np.empty(len(radii), object)
+        for part in parts:
+            distances[part.queries] = _split(self._in_dtype_for(X, part.distances), part.counts)
+            rows[part.queries] = _split(part.rows, part.counts)
+        return distances, rows
 
 
 def _checked_radii(radius: Any, n_queries: int) -> np.ndarray:
@@ -100,6 +110,6 @@ def _checked_radii(radius: Any, n_queries: int) -> np.ndarray:
     return np.broadcast_to(radii.ravel(), n_queries)
 
 
-def _split(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    parts = (values[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
-    return np.fromiter(parts, object, len(starts) - 1)
+def _split(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    runs = itertools.pairwise([0, *counts.cumsum().tolist()])
+    return np.fromiter((values[start:stop] for start, stop in runs), object, len(counts))

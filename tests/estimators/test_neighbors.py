@@ -18,8 +18,23 @@ ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 WEIGHTS = np.array([0.5, 2, 0, 1, 3])
 MATRIX = np.eye(5) + 0.4 * np.outer(WEIGHTS, WEIGHTS)
 METRICS = [
-    *((name, {}) for name in "euclidean l2 manhattan l1 cityblock chebyshev infinity p".split()),
-    *((name, {}) for name in "sqeuclidean cosine correlation haversine nan_euclidean".split()),
+    *(
+        (name, {})
+        for name in [
+            "euclidean",
+            "l2",
+            "manhattan",
+            "l1",
+            "cityblock",
+            "chebyshev",
+            "infinity",
+            "p",
+        ]
+    ),
+    *(
+        (name, {})
+        for name in ["sqeuclidean", "cosine", "correlation", "haversine", "nan_euclidean"]
+    ),
     ("minkowski", {"p": 3}),
     ("minkowski", {"p": 1.5}),
     ("minkowski", {"p": 40}),

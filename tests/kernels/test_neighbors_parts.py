@@ -11,7 +11,7 @@ from fastml._kernels.primitives.sort_pairs import STACK_SIZE, select_keys, selec
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.embedding import project_rows, scale_to_unit_length
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
-from fastml._kernels.spatial.pairwise import measure_rows, scratch_tile
+from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml.neighbors._kd_tree import build_kd_tree
 from tests.reference import neighbors as twin
 
@@ -72,7 +72,7 @@ def test_distances_equal_the_twin(kind, p, dtype):
         scales = np.sign(scales - 0.5)
     points, queries = rows[:75].astype(dtype), rows[70:].astype(float)
     metric, out = metrics.Metric(kind, p, scales), np.empty((10, 75))
-    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_tile(7), out)
+    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_for(7), out)
     rounding = 1e-14 if kind == metrics.POWERS else 0
     np.testing.assert_allclose(out, twin.kernel_distances(queries, points, metric), rtol=rounding)
 

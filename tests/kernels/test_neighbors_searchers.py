@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists, sort_lists
+from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists
+from fastml._kernels.neighbors.results import sort_by_distance, sort_by_row
 from fastml._kernels.primitives.sort_pairs import STACK_SIZE
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.metrics import Metric
@@ -34,7 +35,7 @@ def sample(name, d):
 
 
 def filtered(points, metric):
-    return FilteredSearch(points, metric, lambda k: Scan(points, metric))
+    return FilteredSearch(points, metric, points, lambda k: Scan(points, metric))
 
 
 def assert_lists_all_that_matters(searcher, queries, distances):
@@ -42,7 +43,7 @@ def assert_lists_all_that_matters(searcher, queries, distances):
     for k in (1, 10, LONGEST_SORTED, LONGEST_SORTED + 1, distances.shape[1]):
         found = empty_lists(k, np.full(len(distances), np.inf))
         searcher.search(queries, found)
-        sort_lists(found, False, stack)
+        sort_by_distance(found, stack)
         nearest, rows = twin.k_nearest(distances, k)
         np.testing.assert_array_equal(found.rows[:, :k], rows)
         np.testing.assert_array_equal(found.distances[:, :k], nearest)
@@ -50,7 +51,7 @@ def assert_lists_all_that_matters(searcher, queries, distances):
     radii = np.sort(distances)[:, 7]
     found = empty_lists(0, radii, distances.shape[1])
     searcher.search(queries, found)
-    sort_lists(found, True, stack)
+    sort_by_row(found, stack, np.zeros(N_ROWS // 64 + 1, np.int64), np.empty(N_ROWS))
     for rows, count, is_inside in zip(
         found.rows, found.counts, distances <= radii[:, None], strict=True
     ):
@@ -94,12 +95,14 @@ def test_sparse(name, data):
     assert_lists_all_that_matters(searcher, sparse.csr_array(queries), distances)
 
 
-@pytest.mark.parametrize("data", ["normal", "offset", "float32"])
+@pytest.mark.parametrize("data", ["normal", "offset", "float32", "far queries"])
 def test_codes_settle_ordinary_queries_alone(data):
     points, queries = sample(data, 21)
     metric = Metric(metrics.EUCLIDEAN, 2.0, np.ones(21))
     found = empty_lists(10, np.full(len(queries), np.inf))
-    FilteredSearch(points, metric, lambda k: pytest.fail("fell back")).search(queries, found)
+    FilteredSearch(points, metric, queries, lambda k: pytest.fail("fell back")).search(
+        queries, found
+    )
     assert (found.rows[:, :10] == twin.k_nearest(twin.euclidean(queries, points), 10)[1]).all()
 
 

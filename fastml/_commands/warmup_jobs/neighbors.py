@@ -14,6 +14,7 @@ def _search(n_features: int, dtype: type, metric: str = "euclidean") -> None:
     X = np.random.default_rng(0).random((2000, n_features)).astype(dtype)
     model = NearestNeighbors(metric=metric).fit(X)
     model.kneighbors()
+    model.kneighbors(X[:5], n_neighbors=100)
     model.radius_neighbors(X[:5], radius=0.1)
 
 

@@ -8,7 +8,7 @@ long list takes rows in any order until it is twice as long as asked, and is the
 quickselect, which costs O(1) a row. A radius search, marked by k = 0, never cuts.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,12 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.lane_pairs import shift_in
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.primitives.sort_pairs import precedes, select_pairs, sort_pairs
+from fastml._kernels.primitives.sort_pairs import precedes, select_pairs
 from fastml._kernels.spatial.metrics import TILE_ROWS
 
 NO_ROW = 2**62
 LANES = REGISTER_BYTES // 8
 LONGEST_SORTED = 6 * LANES
-PREFETCH_AHEAD = 8
 
 
 class Found(NamedTuple):
@@ -50,8 +49,8 @@ def empty_lists(k: int, limits: np.ndarray, capacity: int = 0) -> Found:
 
 
 @helper
-def admits(found: Found, q: int, distance: float, row: int) -> bool:
-    """Tell whether a row at that distance would get into the list of query q."""
+def admits(found: Found, q: int, distance: Any, row: Any) -> Any:
+    """Tell whether a row at that distance would get into the list of query q. Vectors do too."""
     return precedes(distance, row, found.limits[q], found.limit_rows[q])
 
 
@@ -94,7 +93,10 @@ def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> Non
     """Offer the first `rows`, up to a tile of them, at the distances in a vector's lanes."""
     lanes = simd.bits(distances <= found.limits[q]) & ((1 << min(len(rows), TILE_ROWS)) - 1)
     if found.k > 0 and simd.count_ones(lanes) > found.k + 4 and len(rows) >= TILE_ROWS:
-        lanes &= simd.bits(_ranks(distances) < found.k)  # cheaper than inserting the others
+        # Weeding out late ties, and all but the tile's own k nearest, is cheaper than offering them.
+        lanes &= simd.bits(admits(found, q, distances, simd.load(rows, 0, TILE_ROWS)))
+        if simd.count_ones(lanes) > found.k + 4:
+            lanes &= simd.bits(_ranks(distances) < found.k)
     while lanes:
         lane = simd.lowest_one(lanes)
         offer(found, q, distances[lane], rows[np.uint64(lane)])
@@ -120,39 +122,3 @@ def offer_rows(found: Found, rows: np.ndarray, counts: np.ndarray, distances: np
         for first in range(0, len(listed), TILE_ROWS):
             tile = simd.load_first(distances, (q, first), len(listed) - first, TILE_ROWS)
             offer_tile(found, q, tile, listed[first:])
-
-
-@kernel
-def sort_lists(found: Found, by_row: bool, stack: np.ndarray) -> None:
-    """Cut long lists to k entries and sort them by distance, or else by row. `stack` is scratch."""
-    for q in range(len(found.counts)):
-        count = found.counts[q]
-        distances, rows = found.distances[q, :count], found.rows[q, :count]
-        if 0 < found.k < count:
-            select_pairs(distances, rows, found.k - 1)
-            distances, rows = distances[: found.k], rows[: found.k]
-        if by_row:
-            sort_pairs(rows, distances, stack)
-        else:
-            sort_pairs(distances, rows, stack)
-
-
-@kernel
-def deliver(found: Found, places: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> None:
-    """Copy the sorted list of query q to `distances[places[q]]` and `rows[places[q]]`.
-
-    If these hold only k - 1 entries, the queries are the training rows: each leaves itself out.
-    """
-    last = rows.shape[1] - 1
-    leave_self_out = last + 1 < found.k
-    for q in range(len(places)):
-        # The places are scattered, so each would wait for memory.
-        upcoming = places[min(q + PREFETCH_AHEAD, len(places) - 1)]
-        for i in (0, last // 2, last):
-            simd.prefetch(distances, (upcoming, i))
-            simd.prefetch(rows, (upcoming, i))
-        place, skipped = np.uint64(places[q]), False
-        for i in range(last + 1):
-            skipped |= leave_self_out & (found.rows[q, i] == places[q])
-            entry = np.uint64(i + skipped)
-            distances[place, i], rows[place, i] = found.distances[q, entry], found.rows[q, entry]

@@ -81,7 +81,7 @@ def _find_overlaps(
     size = 0.0
     for j in range(len(columns)):
         value = values[j]
-        rows, others = _entries(index.by_column, np.int64(columns[j]))
+        rows, others = _entries(index.by_column, int(np.int64(columns[j])))
         if index.kind == MANHATTAN:
             size += abs(value)
             for i in range(len(rows)):  # the smaller magnitude, if the signs agree

@@ -18,7 +18,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.sort_pairs import select_keys
-from fastml._kernels.spatial.metrics import TILE_ROWS, copy_to_lane
+from fastml._kernels.spatial.metrics import TILE_ROWS
 
 LEAF_SIZE = TILE_ROWS
 SPREAD_SAMPLE = 32
@@ -80,7 +80,8 @@ def fill_leaves(points: np.ndarray, tree: KDTree, first: int, stop: int) -> None
         tile, node = tree.tiles[leaf], len(tree.lower) // 2 + leaf
         for lane in range(LEAF_SIZE):
             row = tree.rows[min(leaf * LEAF_SIZE + lane, len(tree.rows) - 1)]
-            copy_to_lane(points[row], tile, lane)
+            for j in range(len(tile)):
+                tile[j, lane] = points[np.uint64(row), j]
         for j in range(len(tile)):
             column = simd.load(tile, (j, 0), LEAF_SIZE)
             tree.lower[node, j], tree.upper[node, j] = simd.smallest(column), simd.largest(column)

@@ -124,10 +124,3 @@ def _unbounded_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) ->
     if metric.kind == SIGNED_SQUARES:
         return apart
     return simd.where(shared > 0.0, simd.sqrt(apart / shared * len(query)), np.inf)
-
-
-@helper
-def copy_to_lane(row: np.ndarray, tile: np.ndarray, lane: int) -> None:
-    """Write a row (d,) into one lane of a tile (d, width)."""
-    for j in range(len(row)):
-        tile[j, np.uint64(lane)] = row[j]
