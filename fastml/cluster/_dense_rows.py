@@ -5,11 +5,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastml._kernels.cluster import distances, means, nearest, seeding
+from fastml._kernels.cluster import direct, distances, means, nearest, seeding
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
-from fastml._kernels.cluster.distances import STRIP
+from fastml._kernels.cluster.distances import LANES, STRIP, as_tiles
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.nearest import SketchedRows
+from fastml._kernels.cluster.neighbourhoods import (
+    NO_NEIGHBOURHOODS,
+    Neighbourhoods,
+    empty_neighbourhoods,
+    list_neighbours,
+)
 from fastml._kernels.cluster.sketch import (
     CentreSketch,
     Frame,
@@ -18,12 +24,14 @@ from fastml._kernels.cluster.sketch import (
     sketch_rows,
 )
 from fastml._kernels.primitives.machine import aligned_zeros
-from fastml._kernels.spatial.tiles import empty_tiles, fill_tiles
 from fastml._support.threads import run_blocks
 from fastml.cluster._tasks import LONGEST_TASK, spread, spread_moves
 
 # The values that are sketched at a time. A block's sketch then fits the second cache.
 BLOCK_VALUES = 2**18
+# Measuring so many rows against the centres takes no longer than laying the centres out.
+FEW_ROWS = 8
+MANY_CENTRES, FEW_FEATURES, ROWS_PER_NEIGHBOURHOOD = 4 * STRIP, 4, 64
 
 
 class DenseRows:
@@ -55,26 +63,61 @@ class DenseRows:
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
         """Update an assignment. Return how many rows were in doubt, given a guess at that."""
-        sketch = sketch_centres(centres, self.frame)
-        task = functools.partial(_assign_block, self._survey[0], sketch, assignment)
-        return sum(spread(task, self.n_rows, self.n_rows + n_doubtful * _row_work(sketch)))
+        rows, sketch = self._survey[0], sketch_centres(centres, self.frame)
+        is_first = not assignment.losses[0]  # then there are no labels to confirm
+        around = NO_NEIGHBOURHOODS if is_first else self._neighbourhoods(centres, n_doubtful)
+        task = functools.partial(nearest.assign, rows, sketch, around, assignment)
+        work, most_work = (self.n_rows + n * _row_work(sketch) for n in (n_doubtful, self.n_rows))
+        return sum(spread(task, self.n_rows, work, most_work))
+
+    def _neighbourhoods(self, centres: np.ndarray, n_doubtful: int) -> Neighbourhoods:
+        """List each centre's neighbours, if that would confirm enough labels to repay it."""
+        is_crowded = len(centres) >= MANY_CENTRES and self.row_length <= FEW_FEATURES
+        if not is_crowded or n_doubtful < ROWS_PER_NEIGHBOURHOOD * len(centres):
+            return NO_NEIGHBOURHOODS
+        around = empty_neighbourhoods(centres, self.frame.scale)
+
+        def task(start: int, stop: int) -> None:
+            list_neighbours(around, np.empty(STRIP, np.uint32), np.empty(STRIP), start, stop)
+
+        spread(task, len(centres), 7 * len(centres) ** 2)
+        return around
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
-        """Return each row's nearest centre, without keeping a sketch of all the rows."""
+        """Return each row's nearest centre."""
+        labels = np.empty(self.n_rows, np.int32)
+        if self.n_rows <= FEW_ROWS:
+            direct.label_rows(self.X, centres, labels)
+        elif len(centres) <= LANES:
+            self._label_by_lanes(centres, labels)
+        else:
+            self._label_by_sketch(centres, labels)
+        return labels
+
+    def _label_by_lanes(self, centres: np.ndarray, labels: np.ndarray) -> None:
+        points = as_tiles(centres)[0]
+
+        def task(start: int, stop: int) -> None:
+            direct.label_by_lanes(self.X[start:stop], centres, points, labels[start:stop])
+
+        spread(task, self.n_rows, self.n_rows * (self.row_length + 10))
+
+    def _label_by_sketch(self, centres: np.ndarray, labels: np.ndarray) -> None:
+        """Sketch a block at a time, which then stays in the cache."""
         frame = frame_around(centres)
         sketch = sketch_centres(centres, frame)
 
-        def task(start: int, stop: int) -> np.ndarray:
+        def task(start: int, stop: int) -> None:
             block, assignment = (
                 _unsketched(self.X[start:stop]),
                 new_assignment(stop - start, len(centres)),
             )
             sketch_rows(block.exact, frame, block.sketch, np.zeros(self.row_length + STRIP))
-            _assign_block(block, sketch, assignment, 0, stop - start)
-            return assignment.labels
+            nearest.assign(block, sketch, NO_NEIGHBOURHOODS, assignment, 0, stop - start)
+            labels[start:stop] = assignment.labels
 
         block_rows = min(self._block_rows, 1 + LONGEST_TASK // _row_work(sketch))
-        return np.concatenate(run_blocks(task, self.n_rows, max(block_rows, nearest.GROUP)))
+        run_blocks(task, self.n_rows, max(block_rows, 4 * nearest.GROUP))
 
     def move(self, moves: Moves, sums: Sums) -> None:
         """Apply moves to the clusters' sums."""
@@ -92,8 +135,7 @@ class DenseRows:
 
     def measure_all(self, centres: np.ndarray, out: np.ndarray) -> None:
         """Write the distances from all rows to all centres into `out` (n, k)."""
-        tiles = empty_tiles(len(centres), self.row_length, np.float64)
-        fill_tiles(centres, np.zeros(self.row_length), tiles)
+        tiles = as_tiles(centres)
 
         def task(start: int, stop: int) -> None:
             distances.measure_all(self.X[start:stop], tiles, out[start:stop])
@@ -122,11 +164,3 @@ def _unsketched(X: np.ndarray) -> SketchedRows:
 def _row_work(centres: CentreSketch) -> int:
     n_tiles, length, _ = centres.tiles.shape
     return n_tiles * (length + 5) + 50
-
-
-def _assign_block(
-    rows: SketchedRows, centres: CentreSketch, assignment: Assignment, start: int, stop: int
-) -> int:
-    doubtful = np.empty(stop - start + nearest.GROUP, np.uint64)
-    scores = aligned_zeros((nearest.GROUP, len(centres.tiles) * STRIP), np.float32)
-    return nearest.assign(rows, centres, assignment, (start, stop), doubtful, scores)

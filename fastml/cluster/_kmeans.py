@@ -17,7 +17,7 @@ from fastml._support.validation import validate
 from fastml.cluster._fitting import Fitting
 from fastml.cluster._lloyd import inertia
 from fastml.cluster._rows import Rows, as_rows
-from fastml.cluster._units import in_units, safe_unit
+from fastml.cluster._units import in_units, unit_of_centres
 
 _INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
 # The old, new and best centres, the two parts of their sums, and their tiles.
@@ -143,7 +143,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
             raise ValueError(
                 f"cluster_centers_ has the shape {centres.shape}, but X has {X.shape[1]} features."
             )
-        unit = safe_unit(centres)
+        unit = unit_of_centres(centres)
         return as_rows(in_units(X, unit)), in_units(centres, unit), unit
 
 

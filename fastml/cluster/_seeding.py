@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.cluster.seeding import BATCH, GROUP, LANES, Seeding, find_rows, pick_best
+from fastml._kernels.cluster.distances import GROUP, LANES
+from fastml._kernels.cluster.seeding import BATCH, Seeding, find_rows, pick_best
 from fastml.cluster._rows import Rows, as_rows
 from fastml.cluster._tasks import spread
 

@@ -11,6 +11,7 @@ from fastml._kernels.cluster import sparse
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.sketch import Frame, scale_for
+from fastml._kernels.cluster.sparse_distances import Csr, table_of_centres, table_of_rows
 from fastml.cluster._tasks import spread, spread_moves
 
 
@@ -23,12 +24,12 @@ class SparseRows:
         self.row_length = X.nnz / self.n_rows
         columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
         values = X.data.astype(np.float64, copy=False)
-        self._csr = sparse.Csr(values, columns, X.indptr.astype(np.uint64))
+        self._csr = Csr(values, columns, X.indptr.astype(np.uint64))
+        self._scale = scale_for(float(max(values.max(initial=0), -values.min(initial=0))))
 
     @functools.cached_property
     def frame(self) -> Frame:
-        reach = max(self.X.data.max(initial=0), -self.X.data.min(initial=0))
-        return Frame(np.zeros((1, self.X.shape[1])), scale_for(float(reach)))
+        return Frame(np.zeros((1, self.X.shape[1])), self._scale)
 
     def variance(self) -> float:
         X = type(self.X)((self._csr.values, self.X.indices, self.X.indptr), shape=self.X.shape)
@@ -39,18 +40,18 @@ class SparseRows:
         return self.X[indices].astype(np.float64).toarray(order="C")
 
     def trial_of(self, lanes: np.ndarray) -> Callable[..., None]:
-        points = sparse.empty_table(len(lanes), self.X.shape[1])
-        sparse.tabulate_rows(self._csr, lanes, points)
+        points = table_of_rows(self._csr, lanes, self.X.shape[1])
         return functools.partial(sparse.try_candidates, self._csr, points)
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
-        table, scale = _table_of(centres), self.frame.scale
+        table, scale = table_of_centres(centres, n_doubtful * self.row_length), self._scale
 
         def task(start: int, stop: int) -> int:
             buffers = np.empty(stop - start, np.uint64), np.empty(len(centres))
-            return sparse.assign(self._csr, table, scale, assignment, (start, stop), *buffers)
+            return sparse.assign(self._csr, table, scale, assignment, start, *buffers)
 
-        return sum(spread(task, self.n_rows, self.n_rows + n_doubtful * self._row_work(centres)))
+        work, most_work = (n * self._row_work(centres) for n in (n_doubtful, self.n_rows))
+        return sum(spread(task, self.n_rows, self.n_rows + work, most_work))
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
         assignment = new_assignment(self.n_rows, len(centres))
@@ -62,12 +63,14 @@ class SparseRows:
 
     def own_distances(self, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
         out = np.empty(self.n_rows)
-        task = functools.partial(sparse.measure_own, self._csr, _table_of(centres), labels, out)
+        task = functools.partial(
+            sparse.measure_own, self._csr, table_of_centres(centres, self.X.nnz), labels, out
+        )
         spread(task, self.n_rows, self.n_rows * (self.row_length + 2) * 10)
         return out
 
     def measure_all(self, centres: np.ndarray, out: np.ndarray) -> None:
-        table = _table_of(centres)
+        table = table_of_centres(centres, self.X.nnz)
 
         def task(start: int, stop: int) -> None:
             sparse.measure_all(self._csr, table, out[start:stop], start)
@@ -76,9 +79,3 @@ class SparseRows:
 
     def _row_work(self, centres: np.ndarray) -> float:
         return (self.row_length + 4) * (len(centres) + 8)
-
-
-def _table_of(centres: np.ndarray) -> sparse.Table:
-    table = sparse.empty_table(*centres.shape)
-    sparse.tabulate_centres(centres, table)
-    return table

@@ -19,14 +19,19 @@ LONGEST_TASK = 100_000_000  # more would keep Ctrl-C waiting
 LONG_ROW = 128
 
 
-def spread(task: Callable[[int, int], Result], size: int, work: float) -> list[Result]:
-    """Call `task(start, stop)` on blocks that cover `range(size)`, and return the results."""
-    if work < 2 * SHORTEST_TASK:
-        return [task(0, size)]
-    # Several tasks for each thread even out their speeds, where the work pays for the hand-offs.
-    per_thread = min(8, 1 + int(work / (10 * SHORTEST_TASK)))
-    n_tasks = min(thread_count() * per_thread, int(work / SHORTEST_TASK))
-    return run_blocks(task, size, -(-size // max(n_tasks, int(work / LONGEST_TASK))))
+def spread(
+    task: Callable[[int, int], Result], size: int, work: float, most_work: float = 0
+) -> list[Result]:
+    """Call `task(start, stop)` on blocks that cover `range(size)`, and return the results.
+
+    Where `work` is only a guess, `most_work` is the worst case.
+    """
+    n_tasks = 1 + int(max(work, most_work) / LONGEST_TASK)
+    if work >= 2 * SHORTEST_TASK:
+        # Several tasks for each thread even out their speeds, where the work repays the hand-offs.
+        per_thread = min(8, 1 + int(work / (20 * SHORTEST_TASK)))
+        n_tasks = max(n_tasks, min(thread_count() * per_thread, int(work / SHORTEST_TASK)))
+    return [task(0, size)] if n_tasks == 1 else run_blocks(task, size, -(-size // n_tasks))
 
 
 def spread_moves(kernel: Callable[..., None], moves: Moves, sums: Sums, row_length: float) -> None:

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import assert_all_finite
+
+from fastml._kernels.cluster.distances import measure_own
 
 # A spread between these powers of two leaves room for its square, and for sums of those.
 LEAST_EXPONENT, MOST_EXPONENT = -300, 450
@@ -24,6 +27,16 @@ def safe_unit(points: Any) -> float:
     exponent = math.frexp((highest - lowest).max() or size)[1]
     excess = exponent - min(max(exponent, LEAST_EXPONENT), MOST_EXPONENT)
     return 2.0 ** max(excess, min(0, math.frexp(size)[1] - 1000))  # an offset must stay finite
+
+
+def unit_of_centres(centres: np.ndarray) -> float:
+    """Like `safe_unit`, but quick where the answer is 1, as a query of one row has to be."""
+    reach = np.empty(len(centres))
+    measure_own(centres, centres, np.zeros(len(centres), np.int32), reach)
+    if is_safe_variance(reach.max()):
+        return 1.0
+    assert_all_finite(centres, input_name="cluster_centers_")
+    return safe_unit(centres)
 
 
 def in_units(points: Any, unit: float) -> Any:

@@ -78,6 +78,10 @@ def test_a_callable_init_sees_centred_rows(init):
     assert_same_model(*fit_both(blobs() + 3, init=init))
 
 
+def test_agrees_on_many_clusters_in_few_dimensions():
+    assert_same_model(*fit_both(blobs(10_000, 2), n_clusters=80, max_iter=15))
+
+
 def test_agrees_on_digits_and_draws_as_many_numbers():
     X, states = load_digits().data, [np.random.RandomState(3) for _ in range(2)]
     ours = KMeans(10, n_init=2, random_state=states[0]).fit(X)
@@ -183,6 +187,9 @@ def test_queries_follow_replaced_centres_and_may_have_another_dtype():
     model.cluster_centers_ = model.cluster_centers_[::-1]
     assert_array_equal(model.predict(blobs()), 6 - model.labels_)
     assert model.transform(blobs()).dtype == np.float64
+    model.cluster_centers_[3, 0] = np.nan
+    with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+        model.predict(blobs())
     model.cluster_centers_ = model.cluster_centers_[:, :2]
     with pytest.raises(ValueError, match="cluster_centers_ has the shape"):
         model.predict(blobs())
@@ -209,7 +216,7 @@ def test_verbose_prints_what_scikit_learn_does(params, capsys):
 
 def test_a_monitor_scores_every_iteration():
     monitor = ScoringMonitor(scoring=lambda model, X, y=None: {"score": model.score(X)})
-    model = KMeans(7, random_state=0).set_callbacks(monitor).fit(blobs())
+    model = KMeans(7, random_state=0).set_callbacks(monitor).fit(blobs(), np.zeros(400))
     scores = [row["score"] for row in monitor.get_logs().data if row["task_name"] == "iteration"]
     assert len(scores) == model.n_iter_
     assert scores == sorted(scores)

@@ -6,13 +6,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastml._kernels.cluster.bounds import measure_steps, new_assignment
+from fastml._kernels.cluster.distances import STRIP
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
+from fastml._kernels.cluster.neighbourhoods import (
+    confirm_labels,
+    empty_neighbourhoods,
+    list_neighbours,
+)
 from fastml.cluster._rows import as_rows
 from fastml.cluster._seeding import kmeans_plusplus
 from tests.reference import cluster as reference
 
 # Rows, features and clusters on both sides of every vector width.
-SHAPES = [(7, 1, 2), (203, 2, 16), (331, 5, 17), (130, 16, 33), (97, 37, 9), (2001, 3, 70)]
+SHAPES = [(7, 1, 2), (203, 2, 16), (331, 5, 17), (130, 16, 33), (97, 37, 9), (4501, 3, 70)]
 DISTORTIONS = {
     "plain": lambda X: X,
     "offset": lambda X: X + 1.7e9 * (np.arange(X.shape[1]) == 0),
@@ -60,7 +66,6 @@ def test_distances(shape, kind, distortion):
 def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, kind, distortion):
     X, data, centres = sample(shape, kind, distortion)
     rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
-    assert_array_equal(rows.nearest(centres), reference.nearest(X, centres))
     for _ in range(5):
         before = assignment.labels.copy()
         assignment.moved.fill(False)
@@ -76,6 +81,30 @@ def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, 
         centres = moved
 
 
+@pytest.mark.parametrize("distortion", DISTORTIONS)
+@pytest.mark.parametrize("shape", [*SHAPES, (61, 19, 8), (5, 40, 3)])
+def test_nearest(shape, kind, distortion):
+    X, data, centres = sample(shape, kind, distortion)
+    expected = reference.nearest(X, centres)
+    assert_array_equal(as_rows(data).nearest(centres), expected)
+    assert_array_equal(as_rows(data[2:3]).nearest(centres), expected[2:3])
+
+
+def test_neighbourhoods_confirm_most_labels():
+    X, _, centres = sample((3000, 2, 80), "float64")
+    around, assignment = empty_neighbourhoods(centres, 1.0), new_assignment(len(X), len(centres))
+    list_neighbours(around, np.empty(STRIP, np.uint32), np.empty(STRIP), 0, len(centres))
+    between = reference.squared_distances(centres, centres)
+    members = between.argsort(axis=1)[:, 1 : STRIP + 1]
+    assert_array_equal(around.tiles, centres[members].transpose(0, 2, 1))
+    assert_allclose(around.reaches**2, np.sort(between)[:, STRIP], rtol=1e-5)
+    assignment.labels[100:] = reference.nearest(X, centres)[100:]
+    doubtful = np.arange(len(X), dtype=np.uint64)
+    left = doubtful[: confirm_labels(X, around, assignment, doubtful)]
+    assert set(np.flatnonzero(assignment.labels != reference.nearest(X, centres))) <= set(left)
+    assert len(left) < len(X) / 2
+
+
 def test_a_small_step_leaves_few_rows_in_doubt(kind):
     X, data, centres = sample((3000, 4, 20), kind)
     rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
@@ -84,20 +113,23 @@ def test_a_small_step_leaves_few_rows_in_doubt(kind):
     assert 0 < rows.assign(centres + 1e-3, assignment, len(X)) < len(X) / 20
 
 
+@pytest.mark.parametrize("n_bystanders", [0, 10])
 @pytest.mark.parametrize("gap", [1e-5, 1e-7, 1e-9])
-def test_rows_closer_to_a_boundary_than_float32_can_tell(gap):
+def test_rows_closer_to_a_boundary_than_float32_can_tell(gap, n_bystanders):
     random = np.random.default_rng(0)
     centres = random.normal(size=(2, 30))
     axis, sides = centres[1] - centres[0], random.integers(2, size=500)
     along = random.normal(size=(500, 30))
     along -= np.outer(along @ axis, axis) / (axis @ axis)
     X = centres.mean(axis=0) + along + np.outer(sides - 0.5, axis) * gap
+    centres = np.vstack([centres, 5 * random.normal(size=(n_bystanders, 30))])
     assert_array_equal(as_rows(X).nearest(centres), sides)
 
 
-def test_the_first_of_equally_near_centres_wins(kind):
+@pytest.mark.parametrize("n_clusters", [6, 40])
+def test_the_first_of_equally_near_centres_wins(kind, n_clusters):
     random = np.random.default_rng(0)
-    X, centres = random.integers(7, size=(500, 2)), random.integers(7, size=(40, 2)) * 1.0
+    X, centres = random.integers(7, size=(500, 2)), random.integers(7, size=(n_clusters, 2)) * 1.0
     assert_array_equal(
         as_rows(contain(X * 1.0, kind)).nearest(centres), reference.nearest(X, centres)
     )

@@ -11,9 +11,10 @@ from fastml.cluster import KMeans
 
 
 def _fit_and_query(container: Callable[[np.ndarray], Any], dtype: type) -> object:
-    X = container(np.eye(4, dtype=dtype))
-    model = KMeans(2, random_state=0).fit(X)
-    return model.score(X), model.transform(X)
+    # So many rows and clusters in so few dimensions bring in the neighbourhoods too.
+    X = container(np.random.default_rng(0).random((5000, 2)).astype(dtype))
+    few, many = (KMeans(n_clusters, max_iter=2, random_state=0).fit(X) for n_clusters in (2, 64))
+    return few.score(X), few.predict(X[:1]), many.predict(X), many.transform(X)
 
 
 JOBS: list[Callable[[], object]] = [

@@ -63,9 +63,9 @@ def measure_steps(old: np.ndarray, new: np.ndarray, scale: float, losses: np.nda
 
 
 @helper
-def find_doubtful(assignment: Assignment, start: int, stop: int, doubtful: np.ndarray) -> int:
-    """Charge each row in a range its loss. List and count those that have no slack left."""
-    count = 0
+def find_doubtful(assignment: Assignment, start: int, doubtful: np.ndarray) -> int:
+    """Charge `len(doubtful)` rows their loss. List and count those that have no slack left."""
+    count, stop = 0, start + len(doubtful)
     for first in range(start, stop, WORD):
         in_doubt = 0
         for offset in range(0, min(WORD, stop - first), STRIP):
@@ -101,4 +101,10 @@ def record(assignment: Assignment, i: int, label: int, slack: float) -> None:
     """Store what was found for row i."""
     assignment.moved[i] = label != assignment.labels[i]
     assignment.labels[i] = label
+    store_slack(assignment, i, slack)
+
+
+@helper
+def store_slack(assignment: Assignment, i: int, slack: float) -> None:
+    """Store the slack of row i."""
     assignment.slack[i] = MOST_SLACK if slack > MOST_SLACK else slack

@@ -9,12 +9,14 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import REGISTER_BYTES
+from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.spatial.tiles import QUERY_GROUP, TILE_REGISTERS
+from fastml._kernels.spatial.tiles import fill_tiles
 
 # Features are read this many at a time: a register of float32, or two of float64.
 STRIP = REGISTER_BYTES // 4
+# For many pairs, GROUP rows meet a tile of LANES points. It is narrow, since k is often small.
+GROUP, LANES = 4, 8
 
 
 @helper
@@ -43,21 +45,30 @@ def measure_own(X: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.
         out[i] = squared_distance(X, i, centres, labels[i])
 
 
-@helper
-def _group_distances(
-    tile: np.ndarray, queries: np.ndarray, first: int
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """Return |row - query|^2 for a tile (d, width) and the four queries from `first` on.
+def as_tiles(points: np.ndarray) -> np.ndarray:
+    """Lay points (k, d) out as float64 tiles (tiles, d, LANES). Spare lanes hold infinity."""
+    tiles = aligned_zeros((-(-len(points) // LANES), points.shape[1], LANES), np.float64)
+    tiles[-1] = np.inf
+    fill_tiles(points, np.zeros(points.shape[1]), tiles)
+    return tiles
 
-    The last query stands in for those that do not exist.
+
+@helper
+def group_distances(
+    X: np.ndarray, first: int, points: np.ndarray
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return the squared distances from GROUP rows to a tile of points (d, LANES).
+
+    The last row stands in for those beyond it.
     """
-    width, last = simd.lanes(tile, TILE_REGISTERS), len(queries) - 1
-    q0, q1 = queries[first], queries[min(first + 1, last)]
-    q2, q3 = queries[min(first + 2, last)], queries[min(first + 3, last)]
-    sum0 = sum1 = sum2 = sum3 = simd.zeros(tile, width)
-    for j in range(len(tile)):
-        feature = simd.load(tile, (j, 0), width)
-        gap0, gap1, gap2, gap3 = feature - q0[j], feature - q1[j], feature - q2[j], feature - q3[j]
+    last = len(X) - 1
+    x0, x1 = X[np.uint64(first)], X[np.uint64(min(first + 1, last))]
+    x2, x3 = X[np.uint64(min(first + 2, last))], X[np.uint64(min(first + 3, last))]
+    sum0 = sum1 = sum2 = sum3 = simd.zeros(points, LANES)
+    for j in range(X.shape[1]):
+        simd.prefetch(X, (first + 2 * GROUP, GROUP * j))
+        feature = simd.load(points, (j, 0), LANES)
+        gap0, gap1, gap2, gap3 = feature - x0[j], feature - x1[j], feature - x2[j], feature - x3[j]
         sum0, sum1 = simd.fma(gap0, gap0, sum0), simd.fma(gap1, gap1, sum1)
         sum2, sum3 = simd.fma(gap2, gap2, sum2), simd.fma(gap3, gap3, sum3)
     return sum0, sum1, sum2, sum3
@@ -66,12 +77,10 @@ def _group_distances(
 @kernel
 def measure_all(X: np.ndarray, centre_tiles: np.ndarray, out: np.ndarray) -> None:
     """Write the distances, not squared, from all rows to all centres into `out` (n, k)."""
-    for first in range(0, len(X), QUERY_GROUP):
+    for first in range(0, len(X), GROUP):
         for t in range(len(centre_tiles)):
-            group, column = _group_distances(centre_tiles[t], X, first), t * centre_tiles.shape[2]
-            for member, squared in enumerate(group):
+            for member, squared in enumerate(group_distances(X, first, centre_tiles[t])):
                 if first + member < len(X):
-                    distances = simd.convert(simd.sqrt(squared), out.dtype)
-                    simd.store_first(
-                        out, (first + member, column), out.shape[1] - column, distances
-                    )
+                    at, distances = (first + member, t * LANES), simd.sqrt(squared)
+                    count = out.shape[1] - t * LANES
+                    simd.store_first(out, at, count, simd.convert(distances, out.dtype))

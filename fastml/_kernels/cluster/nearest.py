@@ -16,6 +16,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.cluster.bounds import Assignment, find_doubtful, record, slack_between
 from fastml._kernels.cluster.distances import STRIP, squared_distance
+from fastml._kernels.cluster.neighbourhoods import Neighbourhoods, confirm_labels
 from fastml._kernels.cluster.sketch import (
     CentreSketch,
     distance_at_least,
@@ -23,6 +24,7 @@ from fastml._kernels.cluster.sketch import (
     score_beyond,
 )
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
 GROUP = 8
@@ -37,33 +39,61 @@ class SketchedRows(NamedTuple):
     sketch: np.ndarray  # (n, d + 1)
 
 
-@kernel
 def assign(
     rows: SketchedRows,
     centres: CentreSketch,
+    around: Neighbourhoods,
     assignment: Assignment,
-    block: tuple[int, int],
+    start: int,
+    stop: int,
+) -> int:
+    """Bring a range of `assignment` up to date. Return how many of its rows were in doubt."""
+    scores = aligned_zeros((GROUP, len(centres.tiles) * STRIP), np.float32)
+    return _assign(
+        rows, centres, around, assignment, start, np.empty(stop - start, np.uint64), scores
+    )
+
+
+@kernel
+def _assign(
+    rows: SketchedRows,
+    centres: CentreSketch,
+    around: Neighbourhoods,
+    assignment: Assignment,
+    start: int,
     doubtful: np.ndarray,
     scores: np.ndarray,
 ) -> int:
-    """Bring a block of `assignment` up to date. Return how many of its rows were in doubt.
+    n_left = n_doubtful = find_doubtful(assignment, start, doubtful)
+    if len(around.centres):
+        n_left = confirm_labels(rows.exact, around, assignment, doubtful[:n_doubtful])
+    _label(rows, centres, assignment, doubtful[:n_left], scores)
+    return n_doubtful
 
-    Overwrites `doubtful` (rows of the block + GROUP,) and `scores` (GROUP, tiles * STRIP).
-    """
-    n_doubtful = find_doubtful(assignment, block[0], block[1], doubtful)
-    doubtful[n_doubtful : n_doubtful + GROUP] = block[0]  # a short last group scores this row
-    for first in range(0, n_doubtful, GROUP):
-        group = doubtful[first:]
-        for i in doubtful[first + ROWS_AHEAD : min(first + ROWS_AHEAD + GROUP, n_doubtful)]:
-            _request(rows.sketch, i)
-        _score_group(rows.sketch, group, centres.tiles, scores)
-        labels, at_most, slacks = _judge_group(rows.sketch, group, centres, scores)
-        for member in range(min(GROUP, n_doubtful - first)):
-            i, label, slack = group[member], labels[member], slacks[member]
+
+@helper
+def _label(
+    rows: SketchedRows,
+    centres: CentreSketch,
+    assignment: Assignment,
+    doubtful: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Record the label and slack of the listed rows."""
+    for first in range(0, len(doubtful), GROUP):
+        _score_group(rows.sketch, doubtful, first, centres.tiles, scores)
+        labels, at_most, slacks = _judge_group(rows.sketch, doubtful, first, centres, scores)
+        for member in range(min(GROUP, len(doubtful) - first)):
+            i, label, slack = _listed(doubtful, first + member), labels[member], slacks[member]
             if not slack > 0:
                 label, slack = _decide_exactly(rows, i, centres, scores[member], at_most[member])
             record(assignment, i, label, slack)
-    return n_doubtful
+
+
+@helper
+def _listed(doubtful: np.ndarray, place: int) -> int:
+    """Return a row of the list. The last stands in for those beyond it."""
+    return doubtful[np.uint64(min(place, len(doubtful) - 1))]
 
 
 @helper
@@ -74,11 +104,13 @@ def _request(sketch: np.ndarray, i: int) -> None:
 
 @helper
 def _score_group(
-    sketch: np.ndarray, group: np.ndarray, tiles: np.ndarray, scores: np.ndarray
+    sketch: np.ndarray, doubtful: np.ndarray, first: int, tiles: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Write the scores of all centres for the first GROUP rows that `group` names."""
-    x0, x1, x2, x3 = sketch[group[0]], sketch[group[1]], sketch[group[2]], sketch[group[3]]
-    x4, x5, x6, x7 = sketch[group[4]], sketch[group[5]], sketch[group[6]], sketch[group[7]]
+    """Write the scores of all centres for the GROUP listed rows from `first` on."""
+    x0, x1 = sketch[_listed(doubtful, first)], sketch[_listed(doubtful, first + 1)]
+    x2, x3 = sketch[_listed(doubtful, first + 2)], sketch[_listed(doubtful, first + 3)]
+    x4, x5 = sketch[_listed(doubtful, first + 4)], sketch[_listed(doubtful, first + 5)]
+    x6, x7 = sketch[_listed(doubtful, first + 6)], sketch[_listed(doubtful, first + 7)]
     n_features = sketch.shape[1] - 1
     for t in range(len(tiles)):
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.load(tiles, (t, n_features, 0), STRIP)
@@ -94,17 +126,18 @@ def _score_group(
 
 @helper
 def _judge_group(
-    sketch: np.ndarray, group: np.ndarray, centres: CentreSketch, scores: np.ndarray
+    sketch: np.ndarray, doubtful: np.ndarray, first: int, centres: CentreSketch, scores: np.ndarray
 ) -> tuple[Vector, Vector, Vector]:
     """Return each row's best centre, the most that D can be for it, and the row's slack."""
     members = labels = simd.convert(simd.arange(scores, GROUP), np.int32)
     norms = bests = seconds = simd.zeros(scores, GROUP)
     for member in range(GROUP):
+        _request(sketch, _listed(doubtful, first + member + ROWS_AHEAD))
         label, best, second = _two_smallest(scores[member])
         own = members == member
         labels, bests = simd.where(own, label, labels), simd.where(own, best, bests)
         seconds = simd.where(own, second, seconds)
-        norms = simd.where(own, sketch[group[member], -1], norms)
+        norms = simd.where(own, sketch[_listed(doubtful, first + member), -1], norms)
     at_most = distance_at_most(bests, norms, centres)
     slacks = simd.sqrt(distance_at_least(seconds, norms, centres)) - simd.sqrt(at_most)
     return labels, at_most, slacks

@@ -15,12 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.cluster.distances import GROUP, LANES, group_distances
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.simd import Vector
 
-LANES = 8
 BATCH = LANES - 1  # the candidates of one pass
-GROUP = 4
 
 
 class Seeding(NamedTuple):
@@ -53,41 +52,11 @@ def try_candidates(
     for chunk in chunks:
         start, stop = chunk_range(seeding, chunk)
         total = simd.zeros(points, LANES)
-        for first in range(start, stop - GROUP + 1, GROUP):
-            for member, distances in enumerate(_group_distances(X, first, points)):
-                total = add_potentials(seeding, first + member, distances, total)
-        for i in range(stop - (stop - start) % GROUP, stop):
-            total = add_potentials(seeding, i, _distances(X[i], points), total)
+        for first in range(start, stop, GROUP):
+            for member, distances in enumerate(group_distances(X, first, points)):
+                if first + member < stop:
+                    total = add_potentials(seeding, first + member, distances, total)
         simd.store(potentials, (chunk, 0), total)
-
-
-@helper
-def _distances(x: np.ndarray, points: np.ndarray) -> Vector:
-    total = simd.zeros(points, LANES)
-    for j in range(len(x)):
-        gap = simd.load(points, (j, 0), LANES) - x[j]
-        total = simd.fma(gap, gap, total)
-    return total
-
-
-@helper
-def _group_distances(
-    X: np.ndarray, first: int, points: np.ndarray
-) -> tuple[Vector, Vector, Vector, Vector]:
-    x0, x1, x2, x3 = (
-        X[np.uint64(first)],
-        X[np.uint64(first + 1)],
-        X[np.uint64(first + 2)],
-        X[np.uint64(first + 3)],
-    )
-    sum0 = sum1 = sum2 = sum3 = simd.zeros(points, LANES)
-    for j in range(X.shape[1]):
-        simd.prefetch(X, (first + 2 * GROUP, GROUP * j))
-        feature = simd.load(points, (j, 0), LANES)
-        gap0, gap1, gap2, gap3 = feature - x0[j], feature - x1[j], feature - x2[j], feature - x3[j]
-        sum0, sum1 = simd.fma(gap0, gap0, sum0), simd.fma(gap1, gap1, sum1)
-        sum2, sum3 = simd.fma(gap2, gap2, sum2), simd.fma(gap3, gap3, sum3)
-    return sum0, sum1, sum2, sum3
 
 
 @kernel
