@@ -21,17 +21,17 @@ def random_start(shape: tuple[int, int], random_state: np.random.RandomState) ->
 
 def pca_start(X: Any, n_components: int, random_state: np.random.RandomState) -> np.ndarray:
     """Return the rows' leading principal components, scaled to a speck."""
-    with one_blas_thread():  # the descent amplifies the last bit of its start
-        scores = _principal_components(_centred(X), n_components, random_state)
-    spreads = scores.std(axis=0)
-    if spreads[0] == 0:
+    if _is_constant(X):
         warnings.warn(
-            "Input data is (near) constant, so it has no principal components. "
-            "Falling back to random initialization.",
+            "X is constant up to rounding, so PCA initialization is not meaningful. "
+            "The map starts at random instead.",
             RuntimeWarning,
             stacklevel=2,
         )
-        return random_start(scores.shape, random_state)
+        return random_start((X.shape[0], n_components), random_state)
+    with one_blas_thread():  # the descent amplifies the last bit of its start
+        scores = _principal_components(_centred(X), n_components, random_state)
+    spreads = scores.std(axis=0)
     start = (scores * (START_SPREAD / spreads[0])).astype(np.float32)
     # The map could never spread along an axis on which all points agree.
     flat = spreads < 1e-7 * spreads[0]
@@ -51,16 +51,23 @@ def reinflated(embedding: np.ndarray) -> np.ndarray:
     return (centred * (START_SPREAD / spread)).astype(np.float32)
 
 
+def _is_constant(X: Any) -> bool:
+    """Judge each column by its own magnitude, so that data in small units is not mistaken."""
+    ends = X.min(axis=0), X.max(axis=0)
+    low, high = (end.toarray() if sparse.issparse(end) else end for end in ends)
+    return np.allclose(low.astype(np.float64), high, rtol=1e-12, atol=0)
+
+
 def _centred(X: Any) -> Any:
     """Return X less its mean, in float64 and in a unit whose squares cannot overflow."""
     if sparse.issparse(X) and X.shape[1] > WIDEST_COVARIANCE:
         X = X.astype(np.float64)
-        X.data /= abs(X.data).max(initial=0) or 1
+        X.data /= abs(X.data).max()
         ones, mean = np.ones((X.shape[0], 1)), np.reshape(np.asarray(X.mean(axis=0)), (1, -1))
         return aslinearoperator(X) - aslinearoperator(ones) @ aslinearoperator(mean)
     X = X.astype(np.float64).toarray() if sparse.issparse(X) else X.astype(np.float64)
     X -= X[0].copy()  # exact for a constant column, where a mean is not
-    X /= max(X.max(), -X.min()) or 1
+    X /= max(X.max(), -X.min())
     X -= X.mean(axis=0)
     return X
 

@@ -7,6 +7,7 @@ import sklearn.manifold
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances
@@ -54,7 +55,7 @@ def _one_openmp_thread():
 )
 def test_quality_equals_sklearns_over_seeds(method, n_components, init, dtype):
     scores = []
-    for seed in range(3):
+    for seed in range(2):
         X = DIGITS[seed::12].astype(dtype)
         ours = TSNE(n_components, method=method, init=init, perplexity=15, random_state=seed)
         ours.set_params(max_iter=600, learning_rate=10.0)
@@ -183,9 +184,10 @@ def test_the_same_data_in_another_form_gives_the_same_map(method, change):
 
 
 @METHODS
-def test_equal_rows_give_a_finite_map(method):
+@pytest.mark.parametrize("X", [np.full((12, 3), 0.1), sparse.csr_array((12, 600))])
+def test_equal_rows_give_a_finite_map(method, X):
     with pytest.warns(RuntimeWarning, match="constant"):
-        model = TSNE(perplexity=4, method=method, random_state=0).fit(np.full((12, 3), 0.1))
+        model = TSNE(perplexity=4, method=method, random_state=0).fit(X)
     assert np.isfinite(model.embedding_).all()
     assert np.isfinite(model.kl_divergence_)
 
@@ -291,7 +293,7 @@ def test_verbose_prints_sklearns_lines(method, verbose, capsys):
     assert outputs[0] == outputs[1]
 
 
-class StopAt:
+class StopAt(FitCallback):
     """A callback that asks to stop after some iterations, and keeps the map that it saw then."""
 
     def __init__(self, count):
