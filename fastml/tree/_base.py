@@ -1,16 +1,15 @@
-"""What the classifier and the regressor share: checking input, growing, and walking rows."""
+"""What the classifier and the regressor share: growing a tree, and reading from it."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone, is_classifier
-from sklearn.utils import Bunch, assert_all_finite, check_random_state
+from sklearn.base import clone
+from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.primitives.xorshift import LARGEST_DRAW
-from fastml._kernels.tree.columns import Columns
 from fastml._support.estimator import computes, lazy
+from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.tree import (
     NEWER_FITTED_ATTRIBUTES,
@@ -18,29 +17,27 @@ from fastml._support.sklearn_compat.tree import (
     build_tree,
     pruning_path_of_tree,
 )
-from fastml._support.validation import validate
 from fastml.tree._columns import read_columns
 from fastml.tree._growing import grow_tree
+from fastml.tree._input import check_finite, check_queries, check_training_data
 from fastml.tree._nodes import Nodes, find_leaves, importances, paths_to
 from fastml.tree._pruning import pruned, pruning_path
-from fastml.tree._rules import UNLIMITED, check_directions, count_features, resolve_rules
+from fastml.tree._rules import check_directions, count_features, resolve_rules
 from fastml.tree._targets import Targets
 
 SHARED_PARAMETERS = (
     "criterion splitter max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf "
     "max_features random_state max_leaf_nodes min_impurity_decrease ccp_alpha monotonic_cst"
 )
-_X_FOR_FIT = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
-_Y_FOR_FIT = {"dtype": None, "ensure_2d": False}
 
 
-class TreeMixin:
+class TreeMixin(ReportsProgress):
     """The fitted tree is `_nodes`, a dict with the fields of `Nodes`."""
 
     criterion: Any
     ccp_alpha: float
     max_features: Any
-    monotonic_cst: Any
+    n_features_in_: int
     random_state: Any
     _fallback_cause: str | None
 
@@ -51,56 +48,32 @@ class TreeMixin:
         """Check `y`, (rows, outputs), and prepare it for the grower."""
         raise NotImplementedError
 
-    def _grow(self, X: Any, y: Any, sample_weight: Any, check_input: bool) -> None:
+    def _grow(self, X: Any, y: Any, sample_weight: Any) -> None:
         random_state = check_random_state(self.random_state)
-        if check_input or not _is_ready(X):
-            X, y = validate(self, X, y, validate_separately=(_X_FOR_FIT, _Y_FOR_FIT))
-        columns = self._read_columns(X)
-        n_rows, self.n_features_in_ = X.shape
-        y = np.atleast_1d(y)
-        y = y.reshape(-1, 1) if y.ndim == 1 else y
-        if len(y) != n_rows:
-            raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
+        X, y = check_training_data(self, X, y)
+        columns = read_columns(X)
+        check_finite(self, X, columns)
+        n_rows, n_features = X.shape
         self.n_outputs_ = y.shape[1]
+        self.max_features_ = count_features(self.max_features, n_features)
         if sample_weight is None:
             targets = self._read_targets(y, np.ones(n_rows))
         else:
             targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
-        directions = check_directions(self.monotonic_cst, X.shape[1], self.n_outputs_)
-        if self.monotonic_cst is not None and is_classifier(self):
-            if targets.value_shape[1] > 2:
-                raise ValueError(
-                    "Monotonicity constraints are not supported with multiclass classification"
-                )
-            directions = -directions  # the grower constrains the share of the first class
-        rules = resolve_rules(self, X.shape[1], targets)
-        self.max_features_ = count_features(self.max_features, X.shape[1])
-        seed = random_state.randint(LARGEST_DRAW)
-        nodes = grow_tree(columns, targets, rules, directions, seed)
-        self._nodes = (pruned(nodes, self.ccp_alpha) if self.ccp_alpha else nodes)._asdict()
-        vars(self).update(NEWER_FITTED_ATTRIBUTES)
-
-    def _read_columns(self, X: Any) -> Columns:
-        if X.shape[0] > UNLIMITED // 2:
-            raise ValueError(f"A tree takes at most {UNLIMITED // 2:,} rows, not {X.shape[0]:,}.")
-        columns, allow_nan = read_columns(X), not sparse.issparse(X)
-        profiles = columns.profiles
-        is_infinite = profiles["low"].min() == -np.inf or profiles["high"].max() == np.inf
-        if is_infinite or (not allow_nan and profiles["has_missing"].any()):
-            name = type(self).__name__
-            assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
-            raise ValueError("Input X contains NaN or infinity.")  # despite `assume_finite`
-        return columns
+        directions = check_directions(self, n_features, targets)
+        rules, seed = resolve_rules(self, n_features, targets), random_state.randint(LARGEST_DRAW)
+        with self._report_fit(X, y, steps=None) as fit:
+            nodes = grow_tree(columns, targets, rules, directions, seed, fit)
+            self._nodes = (pruned(nodes, self.ccp_alpha) if self.ccp_alpha else nodes)._asdict()
+            vars(self).update(NEWER_FITTED_ATTRIBUTES)
 
     def _find_leaves(self, X: Any, check_input: bool) -> np.ndarray:
-        check_is_fitted(self)
-        if check_input or not (_is_ready(X) and X.shape[1] == self.n_features_in_):
-            finite = check_input and (sparse.issparse(X) or "allow-nan")
-            options = {"dtype": np.float32, "accept_sparse": "csr", "order": "C"}
-            X = validate(self, X, reset=False, ensure_all_finite=finite, **options)
-        return find_leaves(
-            Nodes(**self._nodes), X if sparse.issparse(X) else np.asarray(X, order="C")
-        )
+        return find_leaves(self._fitted_nodes(), check_queries(self, X, check_input))
+
+    def _fitted_nodes(self) -> Nodes:
+        if "_nodes" not in vars(self):
+            check_is_fitted(self, "_nodes")
+        return Nodes(**self._nodes)
 
     @lazy
     def tree_(self) -> Any:
@@ -125,7 +98,7 @@ class TreeMixin:
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a sparse (rows, nodes) matrix with a one for each node that a row visits."""
         leaves = self._find_leaves(X, check_input)
-        return as_configured_sparse(paths_to(Nodes(**self._nodes), leaves))
+        return as_configured_sparse(paths_to(self._fitted_nodes(), leaves))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Fit a clone, and prune it step by step down to its root.
@@ -139,7 +112,7 @@ class TreeMixin:
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight=sample_weight)
         if whole._fallback_cause:
             return Bunch(**pruning_path_of_tree(whole.tree_))
-        alphas, impurities = pruning_path(Nodes(**whole._nodes))
+        alphas, impurities = pruning_path(whole._fitted_nodes())
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def get_depth(self) -> int:
@@ -158,10 +131,4 @@ class TreeMixin:
         check_is_fitted(self)
         if self._fallback_cause:
             return self.tree_.compute_feature_importances()
-        return importances(Nodes(**self._nodes), self.n_features_in_)
-
-
-def _is_ready(X: Any) -> bool:
-    """Tell whether kernels can read X as it is. With `check_input=False`, others are converted."""
-    is_array = isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.aligned
-    return is_array and X.ndim == 2 and X.size > 0
+        return importances(self._fitted_nodes(), self.n_features_in_)

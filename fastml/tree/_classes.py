@@ -32,8 +32,11 @@ class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTr
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns."""
-        self._grow(X, y, sample_weight, check_input)
+        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns.
+
+        Input is checked whatever `check_input` says, which for plain arrays costs next to nothing.
+        """
+        self._grow(X, y, sample_weight)
         return self
 
     @computes
@@ -65,9 +68,12 @@ class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTr
         return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
     def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
-        check_classification_targets(y)
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
         classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
         n_classes = np.array([len(names) for names in classes], np.intp)
+        if y.dtype.kind in "biu" and n_classes.sum() > len(y) // 2:
+            check_classification_targets(y)  # it may warn that these look like numbers
         self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_: Any = n_classes[0] if len(classes) == 1 else n_classes
         if self.class_weight is not None:
@@ -97,8 +103,11 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns."""
-        self._grow(X, y, sample_weight, check_input)
+        """Grow the tree. X may be sparse, or dense with NaN; `y` may have several columns.
+
+        Input is checked whatever `check_input` says, which for plain arrays costs next to nothing.
+        """
+        self._grow(X, y, sample_weight)
         return self
 
     @computes

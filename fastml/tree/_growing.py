@@ -12,6 +12,7 @@ from fastml._kernels.tree.sieve import CANDIDATE, MESH, Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.memory import memory_limit, require_memory
+from fastml._support.progress import Task
 from fastml.tree._columns import arrange, column_lengths
 from fastml.tree._interruptible import interruptibly
 from fastml.tree._nodes import Nodes
@@ -26,10 +27,15 @@ SMALLEST_WEIGHT = np.finfo(np.float64).smallest_normal
 
 
 def grow_tree(
-    columns: Columns, targets: Targets, rules: np.ndarray, directions: np.ndarray, seed: int
+    columns: Columns,
+    targets: Targets,
+    rules: np.ndarray,
+    directions: np.ndarray,
+    seed: int,
+    fit: Task,
 ) -> Nodes:
     """Grow one tree. `rules` holds one record, and `directions` the monotonic constraints."""
-    tree = _grow(columns, targets, rules, directions, seed)  # frees the entries before copying
+    tree = _grow(columns, targets, rules, directions, seed, fit)  # its buffers are freed by now
     progress = tree.progress[0]
     _resize(tree.values, progress["n_nodes"])
     nodes = tree.nodes[: progress["n_nodes"]]
@@ -47,7 +53,12 @@ def grow_tree(
 
 
 def _grow(
-    columns: Columns, targets: Targets, rules: np.ndarray, directions: np.ndarray, seed: int
+    columns: Columns,
+    targets: Targets,
+    rules: np.ndarray,
+    directions: np.ndarray,
+    seed: int,
+    fit: Task,
 ) -> Growth:
     n_rows, n_features = np.count_nonzero(targets.weights), len(columns.profiles)
     table = arrange(columns, targets.weights, _presorting_pays(columns, rules[0], n_rows))
@@ -56,9 +67,13 @@ def _grow(
     search, tree = _search(rules[0], n_rows), _seedling(table, rules, targets.value_shape)
     arguments = table, targets.criterion, features, search, tree, BUDGET
     has_long_nodes = n_rows * rules[0]["max_features"] * targets.value_shape[0] > 4 * BUDGET
-    while not interruptibly(has_long_nodes, grow, *arguments):
+    while True:
+        with fit.subtask("nodes") as step:
+            if interruptibly(has_long_nodes, grow, *arguments):
+                return tree
+        if step.stop_requested:
+            tree.rules["max_depth"] = 0  # the nodes that wait become leaves
         _make_room(table, tree)
-    return tree
 
 
 def _presorting_pays(columns: Columns, rules: Record, n_rows: int) -> bool:
@@ -89,12 +104,12 @@ def _seedling(table: Table, rules: np.ndarray, value_shape: tuple[int, int]) -> 
     root["n_spans"] = root["spans_end"] = progress["spans_end"] = len(table.span_of)
     progress["n_tasks"] = 1
     nodes, values = np.zeros(capacity, NODE), np.empty((capacity, *value_shape))
-    return Growth(rules, progress, nodes, values, tasks, frontier)
+    return Growth(rules.copy(), progress, nodes, values, tasks, frontier)
 
 
 def _make_room(table: Table, tree: Growth) -> None:
     """Double the arrays that are full."""
-    n_nodes, n_tasks, spans_end = (tree.progress[name][0] for name in PROGRESS.names[:3])
+    n_nodes, n_tasks, spans_end, _ = tree.progress.item()
     if n_nodes == len(tree.nodes):
         capacity = min(2 * n_nodes, 2 * len(table.rows))
         require_memory(

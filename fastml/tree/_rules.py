@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
@@ -49,13 +50,14 @@ def resolve_rules(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
     return np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
 
 
-def check_directions(monotonic_cst: Any, n_features: int, n_outputs: int) -> np.ndarray:
-    """Return the monotonic constraints as a new int8 array."""
-    if monotonic_cst is None:
+def check_directions(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
+    """Return the monotonic constraints on a node's first value, as int8."""
+    if tree.monotonic_cst is None:
         return np.zeros(n_features, np.int8)
+    n_outputs, n_classes = targets.value_shape
     if n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
-    directions = np.asarray(monotonic_cst)
+    directions = np.asarray(tree.monotonic_cst)
     if directions.shape != (n_features,):
         shape = len(directions) if directions.ndim == 1 else directions.shape
         raise ValueError(
@@ -66,4 +68,9 @@ def check_directions(monotonic_cst: Any, n_features: int, n_outputs: int) -> np.
             "monotonic_cst must be None or an array-like of -1, 0 or 1, "
             f"but got {np.unique(directions)}"
         )
-    return directions.astype(np.int8)
+    if n_classes > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification"
+        )
+    # The user constrains the share of the second class.
+    return (-1 if is_classifier(tree) else 1) * directions.astype(np.int8)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import sklearn.ensemble
 import sklearn.tree
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_digits, load_iris
@@ -149,7 +151,7 @@ def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
 def test_export_and_plot():
     ours, theirs = both("gini", *load_iris(return_X_y=True))
     assert export_text(ours, show_weights=True) == export_text(theirs, show_weights=True)
-    axes = pytest.importorskip("matplotlib.figure").Figure().subplots(1, 2)
+    axes = FigureCanvasAgg(Figure()).figure.subplots(1, 2)
     texts = [
         [box.get_text() for box in plot_tree(model, ax=ax)]
         for model, ax in zip((ours, theirs), axes, strict=True)

@@ -19,7 +19,7 @@ from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.records import record_type
-from fastml._kernels.tree.sieve import Sieve, offer
+from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 WEIGHTED_VOTE = record_type(label="u4", weight="f8")
 LN2 = math.log(2.0)
@@ -69,15 +69,22 @@ class Classes(NamedTuple):
         if n_known == 0:
             clear(self.side)
         add_votes(self.votes, window(side, n_known, len(side) - n_known), self.side)
-        for output in range(len(self.side)):
-            for label in range(self.side.shape[1]):
-                self.rest[output, label] = self.totals[output, label] - self.side[output, label]
-        rest_weight = node.weight - weight
-        side_impurity = _impurity(self.side, weight, self.is_entropy)
-        rest_impurity = _impurity(self.rest, rest_weight, self.is_entropy)
-        score = -rest_weight * rest_impurity - weight * side_impurity
-        side_value, rest_value = self.side[0, 0] / weight, self.rest[0, 0] / rest_weight
-        return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
+        return _judge_side(self, node, weight)
+
+
+@helper
+def _judge_side(classes: Classes, node: Summary, weight: float) -> Verdict:
+    for output in range(len(classes.side)):
+        for label in range(classes.side.shape[1]):
+            classes.rest[output, label] = (
+                classes.totals[output, label] - classes.side[output, label]
+            )
+    rest_weight = node.weight - weight
+    side_impurity = _impurity(classes.side, weight, classes.is_entropy)
+    rest_impurity = _impurity(classes.rest, rest_weight, classes.is_entropy)
+    score = -rest_weight * rest_impurity - weight * side_impurity
+    side_value, rest_value = classes.side[0, 0] / weight, classes.rest[0, 0] / rest_weight
+    return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
 
 
 @helper
@@ -88,11 +95,16 @@ def clear(sums: np.ndarray) -> None:
 
 
 @helper
-def add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
+def add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> float:
+    """Add rows to the sums of their classes, and return their weight."""
+    weight = 0.0
     for output in range(len(sums)):
+        weight = 0.0
         for entry in entries:
             vote = votes[output, row_of(entry)]
             sums[output, vote.label] += vote.weight
+            weight += vote.weight
+    return weight
 
 
 @subroutine
@@ -141,17 +153,26 @@ def _screen_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sie
     is_after, is_rest, is_class = lane & 1 != 0, lane & 2 != 0, lane & 4 != 0
     signed_bits = simd.where(is_after ^ is_class, -ones, ones) * (node.weight / LN2)
     mesh, estimate, side, to_share = sieve.mesh[0], node.base, 0.0, 1 / node.weight
-    for cut in range(mesh.n_cuts):
-        row = row_of(run[cut])
-        weight = classes.votes[0, row].weight
-        for output in range(len(classes.votes)):
-            label = classes.votes[output, row].label
-            moved = simd.where(is_class, ones * classes.side[output, label], side)
-            moved = simd.where(is_after, moved + weight, moved)
-            whole = simd.where(is_class, ones * classes.totals[output, label], node.weight)
-            shares = simd.maximum(simd.where(is_rest, whole - moved, moved) * to_share, TINY)
-            estimate += simd.total(shares * signed_bits * log(shares))
-            classes.side[output, label] += weight
-        side += weight
+    cut = 0
+    while cut < mesh.n_cuts:
+        # Among many equal values, taking all logarithms anew after the last is cheaper.
+        n_level = count_level(run, cut, mesh.n_cuts - 1, 2 * classes.side.shape[1])
+        if n_level:
+            side += add_votes(classes.votes, window(run, cut, n_level + 1), classes.side)
+            estimate = _judge_side(classes, node, side).score * node.scale
+            cut += n_level
+        else:
+            row = row_of(run[cut])
+            weight = classes.votes[0, row].weight
+            for output in range(len(classes.votes)):
+                label = classes.votes[output, row].label
+                moved = simd.where(is_class, ones * classes.side[output, label], side)
+                moved = simd.where(is_after, moved + weight, moved)
+                whole = simd.where(is_class, ones * classes.totals[output, label], node.weight)
+                shares = simd.maximum(simd.where(is_rest, whole - moved, moved) * to_share, TINY)
+                estimate += simd.total(shares * signed_bits * log(shares))
+                classes.side[output, label] += weight
+            side += weight
         if estimate >= mesh.bar:
             offer(sieve, run, cut, side, estimate, 0.0)
+        cut += 1

@@ -4,7 +4,8 @@ Sums are then integers, which add up quicker, and the entropy's logarithms come 
 
 Moving a unit of weight improves a cut by a bounded amount: 2 for the Gini index, and log2(e times
 the node's weight) for the entropy. So a cut far below the bar proves that the next ones fail too.
-Their rows are only counted, and a column too short to reach the bar is not even read.
+Their rows are only counted, as are those that share a value, and a column too short to reach the
+bar is not even read.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from fastml._kernels.tree.classes import Classes, add_votes, clear
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.records import record_type
-from fastml._kernels.tree.sieve import Sieve, offer
+from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 COUNTED_VOTE = record_type(label="u1", weight="u1")
 # Each stretch of rows starts with a sum over classes, which these lengths pay for.
@@ -49,9 +50,12 @@ class Counts(NamedTuple):
             n_failing = (mesh.bar - _estimate(self, node, sums)) / (steepest * self.heaviest)
             if n_failing > n_left:
                 break
-            if n_failing >= SHORTEST_SKIP + n_classes:
-                add_votes(self.votes, window(run, start, np.int64(n_failing)), self.side)
-                start += np.int64(n_failing)
+            n_skipped = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP + n_classes)
+            if n_failing > n_skipped:
+                n_skipped = np.int64(n_failing)
+            if n_skipped >= SHORTEST_SKIP + n_classes:
+                add_votes(self.votes, window(run, start, n_skipped), self.side)
+                start += n_skipped
                 continue
             cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
             if self.is_entropy:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numba.extending import overload
 
-from fastml._kernels._jit import _OPTIONS
+from fastml._kernels._jit import HELPER_OPTIONS
 from fastml._kernels.tree.sieve import Sieve
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -49,7 +49,7 @@ def _method(function: Function) -> Function:
     def find(criterion: Any, *_: Any) -> Any:
         return getattr(criterion.instance_class, function.__name__)
 
-    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(find)
+    overload(function, jit_options=HELPER_OPTIONS, strict=False)(find)
     return function
 
 

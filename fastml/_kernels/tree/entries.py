@@ -15,7 +15,8 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.windows import window
 
-FEW_ENTRIES = 12 * REGISTER_BYTES // 8
+ENTRY_LANES = REGISTER_BYTES // 8
+FEW_ENTRIES = 12 * ENTRY_LANES
 DIGIT_COUNTS_SHAPE = (4, 256)
 
 

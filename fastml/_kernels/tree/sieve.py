@@ -40,6 +40,19 @@ def neighbours(run: np.ndarray, cut: int, backwards: bool) -> tuple[np.float32, 
 
 
 @helper
+def count_level(run: np.ndarray, start: int, stop: int, least: int) -> int:
+    """Count most of the cuts from `start` that lie between equal values; 0, if under `least`."""
+    value, end = run[np.uint64(start)] >> 32, start + least
+    if end > stop or run[np.uint64(end)] >> 32 != value:
+        return 0
+    step = least
+    while step > 0:  # stride out, then close in
+        is_level = end + step <= stop and run[np.uint64(end + step)] >> 32 == value
+        end, step = (end + step, 2 * step) if is_level else (end, step >> 2)
+    return end - start
+
+
+@helper
 def offer(
     sieve: Sieve, run: np.ndarray, cut: int, weight: float, estimate: float, doubt: float
 ) -> None:

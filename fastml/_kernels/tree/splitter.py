@@ -14,11 +14,12 @@ two values, which leaves the search just one cut to judge.
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.primitives.xorshift import draw_integer, draw_uniform
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.cuts import improve
-from fastml._kernels.tree.entries import copy, pack, row_of, value_of
+from fastml._kernels.tree.entries import ENTRY_LANES, copy, pack, row_of, value_of
 from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.state import Criterion, Features, Search
 from fastml._kernels.tree.table import Table, goes_left, read
@@ -100,11 +101,15 @@ def _extremes(column: np.ndarray, n_rows: int, is_sorted: bool) -> tuple[float, 
     if len(column) < n_rows:
         low = high = np.float32(0)
     if not is_sorted:
-        for entry in column:
-            value = value_of(entry)
-            present = value if value < np.inf else np.float32(-np.inf)
-            low, high = value if value < low else low, present if present > high else high
-            has_missing |= value == np.inf
+        lows, highs = simd.splat(low, ENTRY_LANES), simd.splat(high, ENTRY_LANES)
+        for i in range(0, len(column), ENTRY_LANES):
+            entries = simd.load_first(column, i, len(column) - i)
+            entries = simd.where(simd.arange(column) < len(column) - i, entries, column[0])
+            values = simd.from_bits(simd.convert(entries >> 32, np.int32))
+            lows = simd.minimum(values, lows)
+            highs = simd.where(values < np.inf, simd.maximum(values, highs), highs)
+            has_missing |= simd.bits(values == np.inf) != 0
+        low, high = simd.smallest(lows), simd.largest(highs)
     elif len(column):
         first, last = value_of(column[0]), value_of(column[-1])
         low, high = first if first < low else low, last if last > high else high

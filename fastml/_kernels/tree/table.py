@@ -87,7 +87,7 @@ def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int,
 @helper
 def goes_left(value: float, threshold: float, missing_left: bool) -> bool:
     """Route the value of an entry."""
-    return missing_left if value == np.inf else value <= threshold
+    return ((value == np.inf) & missing_left) | ((value < np.inf) & (value <= threshold))
 
 
 @helper

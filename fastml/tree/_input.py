@@ -1,0 +1,60 @@
+"""Checking what a user gives to a tree.
+
+scikit-learn's general checks take longer than growing a small tree. A plain array of numbers can
+fail few of them, so it goes through those only. Errors still come from the general ones.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from fastml._kernels.tree.columns import Columns
+from fastml._support.validation import validate
+
+# Nodes, of which there may be two for each row, are numbered in 32 bits.
+MOST_ROWS = 2**30
+
+
+def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+    """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
+    if _is_plain(X, 2) and _is_plain(y, 1):
+        X = validate(tree, X.astype(np.float32, copy=False), skip_check_array=True)
+    else:
+        for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
+        for_y = {"dtype": None, "ensure_2d": False}
+        X, y = validate(tree, X, y, validate_separately=(for_X, for_y))
+    y, n_rows = y.reshape(-1, 1) if y.ndim < 2 else y, X.shape[0]
+    if len(y) != n_rows:
+        raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
+    if n_rows >= MOST_ROWS:
+        raise ValueError(f"A tree takes fewer than {MOST_ROWS:,} rows, and X has {n_rows:,}.")
+    return X, y
+
+
+def check_finite(tree: Any, X: Any, columns: Columns) -> None:
+    """Refuse infinity, and NaN in a sparse X. The profiles tell, so X is not read again."""
+    profiles, allow_nan = columns.profiles, not sparse.issparse(X)
+    is_infinite = profiles["low"].min() == -np.inf or profiles["high"].max() == np.inf
+    if is_infinite or (not allow_nan and profiles["has_missing"].any()):
+        name = type(tree).__name__
+        assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
+        raise ValueError("Input X contains NaN or infinity.")  # despite `assume_finite`
+
+
+def check_queries(tree: Any, X: Any, check_values: bool) -> Any:
+    """Return X as a C-ordered float32 array or a CSR matrix. Its shape is always checked."""
+    is_named = hasattr(tree, "feature_names_in_")
+    if _is_plain(X, 2) and X.shape[1] == tree.n_features_in_ and not (check_values and is_named):
+        X = np.require(X, np.float32, ["C", "ALIGNED"])
+        if not (check_values and np.isinf(X).any()):
+            return X
+    finite = check_values and (sparse.issparse(X) or "allow-nan")
+    options = {"dtype": np.float32, "accept_sparse": "csr", "order": "C"}
+    return validate(tree, X, reset=False, ensure_all_finite=finite, **options)
+
+
+def _is_plain(array: Any, n_axes: int) -> bool:
+    is_numeric = type(array) is np.ndarray and array.dtype.kind in "biuf"
+    return is_numeric and array.ndim == n_axes and array.size > 0
