@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import computes, lazy
@@ -14,7 +15,11 @@ from fastml._support.sklearn_compat import neighbors as compat
 from fastml._support.validation import validate
 from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import SPARSE_METRICS, uncovered_metric
-from fastml.neighbors._precomputed import check_distances, k_nearest_in_graph
+from fastml.neighbors._precomputed import (
+    check_distances,
+    k_nearest_in_graph,
+    validate_training_distances,
+)
 from fastml.neighbors._queries import k_nearest
 
 COMMON_PARAMETERS = "n_neighbors algorithm leaf_size metric p metric_params n_jobs"
@@ -77,19 +82,20 @@ class NeighborsModel:
             return None if is_same else "a KDTree or BallTree as X under another metric"
         return None
 
-    def _fit_rows(self, X: Any, y: Any = "no_validation") -> Any:
+    def _fit_rows(self, X: Any, y: Any = None) -> Any:
         """Validate and keep the training rows. Return the validated y, if one is given."""
         held = compat.rows_held_by(X)
         raw = X if held is None else held
-        has_targets = not (isinstance(y, str) and y == "no_validation")
-        if has_targets:
-            X, y = validate(self, raw, y, multi_output=True, **self._input_options(self.metric))
+        check = validate_training_distances if self.metric == "precomputed" else validate
+        options = self._input_options(self.metric)
+        if get_tags(self).target_tags.required:
+            X, y = check(self, raw, y, multi_output=True, **options)
         else:
-            X = validate(self, raw, **self._input_options(self.metric))
+            X = check(self, raw, **options)
         compat.check_algorithm_and_metric(self)
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric()
         if self.metric == "precomputed":
-            X = check_distances(raw.tocsr() if sparse.issparse(raw) else X, None, type(self))
+            X = check_distances(X, None, type(self))
         self._check_method(X)
         compat.store_training_rows(self, X.copy() if sparse.issparse(X) else X)
         self.n_samples_fit_ = X.shape[0]

@@ -38,7 +38,7 @@ ENCODING_BLOCK = 2**18  # values
 
 def filter_cycles(n_rows: int, n_features: int, k: int) -> float:
     """Estimate a query's cost: scoring all rows, its own code and tile, and each listed row."""
-    return n_rows * (n_features / 32 + 0.2) + 12 * n_features + (k + 2) * (n_features + 500)
+    return n_rows * (n_features / 32 + 0.2) + 6 * n_features + (k + 2) * (n_features + 500)
 
 
 class FilteredSearch(Searcher):

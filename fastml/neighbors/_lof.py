@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
+from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat.neighbors import training_rows
 from fastml._support.threads import run_blocks
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel
@@ -35,7 +36,9 @@ def _only_if_novelty(is_novelty: bool, method: str) -> Callable[..., Any]:
     return available_if(check)
 
 
-class LocalOutlierFactor(NeighborsModel, KernelEstimator, sklearn.neighbors.LocalOutlierFactor):
+class LocalOutlierFactor(
+    ReportsProgress, NeighborsModel, KernelEstimator, sklearn.neighbors.LocalOutlierFactor
+):
     """Finds the rows around which the data is much sparser than around their neighbours.
 
     Parameters and attributes are those of `sklearn.neighbors.LocalOutlierFactor`; the search is
@@ -67,7 +70,14 @@ class LocalOutlierFactor(NeighborsModel, KernelEstimator, sklearn.neighbors.Loca
                 stacklevel=2,
             )
         self.n_neighbors_ = max(1, min(int(self.n_neighbors), n_rows - 1))
-        distances, rows = self._nearest(None, self.n_neighbors_)
+        with self._report_fit(X, steps=2) as fit:
+            with fit.subtask("neighbors"):
+                distances, rows = self._nearest(None, self.n_neighbors_)
+            with fit.subtask("scores"):
+                self._score_training_rows(distances, rows)
+        return self
+
+    def _score_training_rows(self, distances: np.ndarray, rows: np.ndarray) -> None:
         self._k_distances = distances[:, -1].copy()
         self._densities = self._densities_at(distances, rows)
         scores = self._scores(self._densities, rows, training_rows(self).dtype)
@@ -80,7 +90,6 @@ class LocalOutlierFactor(NeighborsModel, KernelEstimator, sklearn.neighbors.Loca
                 "Increase the number of neighbors for more accurate results.",
                 stacklevel=2,
             )
-        return self
 
     @_only_if_novelty(False, "fit_predict")
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:

@@ -7,9 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import EfficiencyWarning
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from fastml._support.validation import check_sparse_structure
 from fastml.neighbors._queries import Packed
+
+
+def validate_training_distances(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
+    """Like `validate`, which would sort a graph by column where it is wanted by distance."""
+    check_sparse_structure(X)
+    return validate_data(estimator, X, *y, **options)
 
 
 def check_distances(X: Any, n_training_rows: int | None, estimator: type) -> Any:

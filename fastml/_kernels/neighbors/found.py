@@ -42,7 +42,7 @@ def empty_lists(k: int, limits: np.ndarray, capacity: int = 0) -> Found:
         distances, rows = aligned_zeros(shape, np.float64), aligned_zeros(shape, np.int64)
         distances[:], rows[:] = np.inf, NO_ROW
     else:
-        shape = (n_queries, 2 * k or capacity)
+        shape = (n_queries, 2 * k + TILE_ROWS if k else capacity)
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
     counts = np.full(n_queries, k if is_sorted else 0, np.int64)
     return Found(k, distances, rows, counts, limits.copy(), np.full(n_queries, NO_ROW, np.int64))
@@ -57,19 +57,52 @@ def admits(found: Found, q: int, distance: Any, row: Any) -> Any:
 @helper
 def offer(found: Found, q: int, distance: float, row: int) -> None:
     """Put a row into the list of query q, if it belongs there."""
-    k, distances, rows = found.k, found.distances[q], found.rows[q]
+    if admits(found, q, distance, row):
+        count = _add(found.k, found.distances[q], found.rows[q], found.counts[q], distance, row)
+        _update_limit(found, q, count)
+
+
+@helper
+def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> None:
+    """Offer the first `rows`, up to a tile of them, at the distances in a vector's lanes."""
+    lanes = simd.bits(distances <= found.limits[q]) & ((1 << min(len(rows), TILE_ROWS)) - 1)
+    if not lanes:
+        return
+    if found.k > 0 and len(rows) >= TILE_ROWS:
+        # Weeding out late ties, and all but the tile's own k nearest, beats inserting them.
+        lanes &= simd.bits(admits(found, q, distances, simd.load(rows, 0, TILE_ROWS)))
+        if simd.count_ones(lanes) > found.k + 4:
+            lanes &= simd.bits(_ranks(distances) < found.k)
+    listed_distances, listed_rows, count = found.distances[q], found.rows[q], found.counts[q]
+    while lanes:
+        lane = np.uint64(simd.lowest_one(lanes))
+        count = _add(found.k, listed_distances, listed_rows, count, distances[lane], rows[lane])
+        lanes = simd.drop_lowest_one(lanes)
+    _update_limit(found, q, count)
+
+
+@helper
+def _add(
+    k: int, distances: np.ndarray, rows: np.ndarray, count: int, distance: float, row: int
+) -> int:
+    """Put a row into a list of `count` entries, and return the new count."""
     if 0 < k <= LONGEST_SORTED:
         _insert(distances, rows, distance, row)
-    else:
-        count = found.counts[q]
-        if count < len(rows):
-            distances[count], rows[count] = distance, row
-        found.counts[q] += admits(found, q, distance, row)
-        if k == 0 or found.counts[q] < len(rows):
-            return
-        select_pairs(distances, rows, k - 1)
+        return count
+    if count < len(rows):
+        distances[np.uint64(count)], rows[np.uint64(count)] = distance, row
+    return count + 1
+
+
+@helper
+def _update_limit(found: Found, q: int, count: int) -> None:
+    k, found.counts[q] = found.k, count
+    if k > LONGEST_SORTED and count >= 2 * k:
+        select_pairs(found.distances[q, :count], found.rows[q, :count], k - 1)
         found.counts[q] = k
-    found.limits[q], found.limit_rows[q] = distances[k - 1], rows[k - 1]
+    elif not 0 < k <= LONGEST_SORTED:
+        return
+    found.limits[q], found.limit_rows[q] = found.distances[q, k - 1], found.rows[q, k - 1]
 
 
 @helper
@@ -86,21 +119,6 @@ def _insert(distances: np.ndarray, rows: np.ndarray, distance: float, row: int) 
         simd.store(distances, i, simd.minimum(new_distances, old_distances))
         simd.store(rows, i, simd.where(moves, shift_in(pushed_rows, later_rows), old_rows))
         pushed_distances, pushed_rows = later_distances, later_rows
-
-
-@helper
-def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> None:
-    """Offer the first `rows`, up to a tile of them, at the distances in a vector's lanes."""
-    lanes = simd.bits(distances <= found.limits[q]) & ((1 << min(len(rows), TILE_ROWS)) - 1)
-    if found.k > 0 and simd.count_ones(lanes) > found.k + 4 and len(rows) >= TILE_ROWS:
-        # Weeding out late ties, and all but the tile's own k nearest, is cheaper than offering them.
-        lanes &= simd.bits(admits(found, q, distances, simd.load(rows, 0, TILE_ROWS)))
-        if simd.count_ones(lanes) > found.k + 4:
-            lanes &= simd.bits(_ranks(distances) < found.k)
-    while lanes:
-        lane = simd.lowest_one(lanes)
-        offer(found, q, distances[lane], rows[np.uint64(lane)])
-        lanes = simd.drop_lowest_one(lanes)
 
 
 @helper

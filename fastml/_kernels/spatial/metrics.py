@@ -41,9 +41,15 @@ class Metric(NamedTuple):
 @helper
 def tile_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
     """Return the distances to the rows of a tile (d, TILE_ROWS), under any metric."""
+    return row_distances(tile, query, metric, simd.zeros(tile, TILE_ROWS))
+
+
+@helper
+def row_distances(tile: np.ndarray, query: np.ndarray, metric: Metric, zero: Vector) -> Vector:
+    """Like `tile_distances`, for a tile that is as wide as `zero`."""
     if metric.kind < COSINE:
-        return gap_distances(tile, None, query, metric, simd.zeros(tile, TILE_ROWS))
-    return _unbounded_distances(tile, query, metric)
+        return gap_distances(tile, None, query, metric, zero)
+    return _unbounded_distances(tile, query, metric, zero)
 
 
 @helper
@@ -103,10 +109,12 @@ def _power(base: Vector, p: float) -> Vector:
 
 
 @helper
-def _unbounded_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
-    apart = shared = simd.zeros(tile, TILE_ROWS)
+def _unbounded_distances(
+    tile: np.ndarray, query: np.ndarray, metric: Metric, zero: Vector
+) -> Vector:
+    apart = shared = zero
     for j in range(len(query)):
-        column = simd.load(tile, (j, 0), TILE_ROWS)
+        column = simd.load(tile, (j, 0), lane_count(zero))
         gap = (column - query[j]) * metric.scales[j]
         if metric.kind == NAN_EUCLIDEAN:
             apart = simd.where(gap == gap, apart + gap * gap, apart)

@@ -10,22 +10,21 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
-from fastml._kernels.primitives.square_transpose import store_transposed
-from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, tile_distances
+from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
+from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, row_distances, tile_distances
 
-LANES = REGISTER_BYTES // 8
+STRIP_ROWS = 8
+PREFETCH_LINES = 8  # of a row; after these the CPU sees the pattern itself
 
 
 class Scratch(NamedTuple):
-    tile: np.ndarray  # (d rounded up to a multiple of LANES, TILE_ROWS)
-    square: np.ndarray  # (LANES, LANES)
+    tile: np.ndarray  # (d, TILE_ROWS)
+    strip: np.ndarray  # (d, STRIP_ROWS) for a lone query, whose list may be short
 
 
 def scratch_for(n_features: int) -> Scratch:
     """Allocate the space that `measure_rows` works in."""
-    tile = aligned_zeros((-(-n_features // LANES) * LANES, TILE_ROWS), np.float64)
-    return Scratch(tile, aligned_zeros((LANES, LANES), np.float64))
+    return Scratch(*(aligned_zeros((n_features, n), np.float64) for n in (TILE_ROWS, STRIP_ROWS)))
 
 
 @kernel
@@ -44,25 +43,30 @@ def measure_rows(
     of rows for all queries, or one for each.
     """
     group_size = len(queries) // len(rows)
+    tile = scratch.strip if group_size == 1 else scratch.tile
     for group in range(len(rows)):
         listed = rows[group, : counts[group]]
-        for first in range(0, len(listed), TILE_ROWS):
-            _fill_tile(points, listed[first:], scratch)
+        for first in range(0, len(listed), tile.shape[1]):
+            _fill_tile(points, listed[first:], tile)
+            if group_size == 1:
+                strip = row_distances(tile, queries[group], metric, simd.zeros(tile, STRIP_ROWS))
+                simd.store_first(out, (group, first), len(listed) - first, strip)
+                continue
             for q in range(group * group_size, (group + 1) * group_size):
-                distances = tile_distances(scratch.tile, queries[q], metric)
+                distances = tile_distances(tile, queries[q], metric)
                 simd.store_first(out, (q, first), len(listed) - first, distances)
 
 
 @helper
-def _fill_tile(points: np.ndarray, rows: np.ndarray, scratch: Scratch) -> None:
-    """Turn the first of `rows` into the tile's lanes, a square at a time."""
-    n_features, last = points.shape[1], len(rows) - 1
-    for lane in range(0, min(TILE_ROWS, len(rows)), LANES):
-        for j in range(0, n_features, LANES):
-            for i in range(LANES):
-                # A shortlist's rows are scattered, so ask early for those of the next square.
-                simd.prefetch(points, (rows[np.uint64(min(lane + LANES + i, last))], j))
-                row = rows[np.uint64(min(lane + i, last))]
-                part = simd.load_first(points, (row, j), n_features - j, LANES)
-                simd.store(scratch.square, (i, 0), simd.convert(part, np.float64))
-            store_transposed(scratch.square, scratch.tile, j, lane)
+def _fill_tile(points: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
+    """Write the first of `rows` into the tile's lanes, four at a time."""
+    last, line = len(rows) - 1, CACHE_LINE_BYTES // points.itemsize
+    for lane in range(0, min(tile.shape[1], len(rows)), 4):
+        for ahead in range(lane + 8, min(lane + 12, len(rows))):  # a shortlist's rows are scattered
+            for j in range(0, min(len(tile) + line - 1, PREFETCH_LINES * line), line):
+                simd.prefetch(points, (rows[ahead], j))
+        a, b = points[rows[lane]], points[rows[min(lane + 1, last)]]
+        c, d = points[rows[min(lane + 2, last)]], points[rows[min(lane + 3, last)]]
+        for j in range(len(tile)):
+            four = tile[j, lane:]
+            four[0], four[1], four[2], four[3] = a[j], b[j], c[j], d[j]
