@@ -47,11 +47,11 @@ def build_cloud(points: np.ndarray, weights: np.ndarray | None, scales: np.ndarr
     of_leaves[:] = leaf_weights[0].sum()
     of_leaves[-len(leaf_weights) :] = leaf_weights.sum(axis=1)
     merge_upwards(node_weights, np.add)
-    # Of the first 32 nodes, only the level that steps of five lead from to the leaves counts.
+    # The first tile of boxes holds five levels. Keep the one that is 5k levels above the leaves.
     top = 1 << (first_leaf.bit_length() - 1) % 5
     node_weights[:top] = node_weights[2 * top : FANOUT] = 0
 
-    lower = _as_tiles(lower)
+    lower = _as_tiles(lower)  # one at a time, so that each original is freed
     upper = _as_tiles(upper)
     return Cloud(tiles, leaf_weights, lower, upper, _as_tiles(node_weights), first_leaf)
 
@@ -116,9 +116,8 @@ def log_volume(name: str, bandwidth: float, d: int) -> float:
         for k in range(2, 30, 2):
             terms.append(-terms[-1] * (math.pi / 2) ** 2 / ((d + k) * (d + k + 1)))
         return log_ball + math.log(math.fsum(terms))
-    return log_ball + math.log(
-        {"tophat": 1, "epanechnikov": 2 / (d + 2), "linear": 1 / (d + 1)}[name]
-    )
+    mean_heights = {"tophat": 1, "epanechnikov": 2 / (d + 2), "linear": 1 / (d + 1)}
+    return log_ball + math.log(mean_heights[name])
 
 
 def sum_bumps(

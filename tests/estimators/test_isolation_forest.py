@@ -7,7 +7,7 @@ import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback
 from sklearn.tree import ExtraTreeRegressor, export_text
 
 import fastml
@@ -218,12 +218,14 @@ def test_verbose(capsys):
     assert printed.err.count("Done  20 out of  20") == 2
 
 
-class Recorder(ScoringMonitor):
-    """A subclass, as only scikit-learn 1.10 has a base class for callbacks."""
-
+class Recorder(FitCallback):
     def __init__(self, stop):
-        super().__init__(scoring=lambda model, X, y=None: 0.0)
         self.stop, self.ended = stop, []
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
         self.ended.append((context.task_name, fitted_estimator.decision_function(X)))

@@ -74,10 +74,8 @@ def new_descent(cloud: Cloud, n_queries: int) -> Descent:
     height = 1 + FANOUT * (1 + cloud.first_leaf.bit_length() // 5)
     nodes, n_askers = np.zeros((2, height), np.int64)
     askers = np.empty((height, n_queries), np.uint32)
-    buffers = (
-        aligned_zeros((n, TILE_ROWS), np.float64) for n in (cloud.tiles.shape[1], QUERY_GROUP)
-    )
-    return Descent(nodes, n_askers, askers, *buffers)
+    spots = aligned_zeros(cloud.tiles.shape[1:], np.float64)
+    return Descent(nodes, n_askers, askers, spots, aligned_zeros((QUERY_GROUP, TILE_ROWS), float))
 
 
 @kernel
@@ -101,7 +99,7 @@ def log_sums(
         n_askers[top] = 0
         if node >= cloud.first_leaf:
             _add_leaf(cloud, node - cloud.first_leaf, bump, queries, waiting, descent, tallies)
-        elif len(waiting):
+        else:
             for i in waiting:
                 unsettled = _settle_boxes(
                     cloud, node, bump, tolerance.relative, queries[i], spots, tallies[i]
@@ -111,8 +109,8 @@ def log_sums(
         while top >= 0 and n_askers[top] == 0:
             top -= 1
     for i, tally in enumerate(tallies):
-        log_base = -tally["base"] * (bump.scale * math.log(2.0)) if tally["base"] else 0.0
-        out[i] = np.log(tally["sure"] + tally["guessed"]) + log_base
+        log2_base = -tally["base"] * bump.scale if bump.shape == DECAYING else 0.0
+        out[i] = np.log(tally["sure"] + tally["guessed"]) + log2_base * math.log(2.0)
 
 
 @helper
