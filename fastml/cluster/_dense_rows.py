@@ -31,6 +31,8 @@ from fastml.cluster._tasks import LONGEST_TASK, spread, spread_moves
 BLOCK_VALUES = 2**18
 # Measuring so many rows against the centres takes no longer than laying the centres out.
 FEW_ROWS = 8
+# Neighbourhoods pay from this many centres, up to this many features, and from so many rows in
+# doubt for each centre.
 MANY_CENTRES, FEW_FEATURES, ROWS_PER_NEIGHBOURHOOD = 4 * STRIP, 4, 64
 
 
@@ -108,10 +110,8 @@ class DenseRows:
         sketch = sketch_centres(centres, frame)
 
         def task(start: int, stop: int) -> None:
-            block, assignment = (
-                _unsketched(self.X[start:stop]),
-                new_assignment(stop - start, len(centres)),
-            )
+            block = _unsketched(self.X[start:stop])
+            assignment = new_assignment(stop - start, len(centres))
             sketch_rows(block.exact, frame, block.sketch, np.zeros(self.row_length + STRIP))
             nearest.assign(block, sketch, NO_NEIGHBOURHOODS, assignment, 0, stop - start)
             labels[start:stop] = assignment.labels
@@ -147,14 +147,15 @@ class DenseRows:
         """The sketch and the variance, which one pass gives."""
         rows, frame = _unsketched(self.X), self.frame
 
-        def task(start: int, stop: int) -> np.ndarray:
+        def task(start: int, stop: int) -> tuple[float, np.ndarray]:
             totals = np.zeros(self.row_length + STRIP)
-            totals[-1] = sketch_rows(self.X[start:stop], frame, rows.sketch[start:stop], totals)
-            return totals
+            return sketch_rows(self.X[start:stop], frame, rows.sketch[start:stop], totals), totals
 
+        # These sums are rounded block by block, so the blocks follow the shape alone.
+        parts = run_blocks(task, self.n_rows, max(self._block_rows, 64))
         with np.errstate(over="ignore", invalid="ignore"):  # the caller then changes the units
-            moments = sum(run_blocks(task, self.n_rows, max(self._block_rows, 64))) / self.n_rows
-            return rows, float(moments[-1] - np.square(moments[:-1]).sum()) / self.row_length
+            scatter, mean = (sum(part) / self.n_rows for part in zip(*parts, strict=True))
+            return rows, float(scatter - np.square(mean).sum()) / self.row_length
 
 
 def _unsketched(X: np.ndarray) -> SketchedRows:
@@ -162,5 +163,6 @@ def _unsketched(X: np.ndarray) -> SketchedRows:
 
 
 def _row_work(centres: CentreSketch) -> int:
+    """Estimate the cycles that a row in doubt takes."""
     n_tiles, length, _ = centres.tiles.shape
     return n_tiles * (length + 5) + 50

@@ -23,7 +23,7 @@ class Run(NamedTuple):
 
 
 class Fitting:
-    """Reads the parameters of `model`, and changes nothing in it."""
+    """A fit in progress. It reads the parameters of `model`, and changes nothing in it."""
 
     _best: Run
     _stopped = False  # by a callback
@@ -42,18 +42,21 @@ class Fitting:
 
     def best_of(self, n_init: int, fit: Task) -> dict[str, Any]:
         """Return the fitted attributes of the run with the least inertia."""
+
+        def so_far() -> dict[str, Any]:
+            return self._attributes(self._best)
+
         for index in range(n_init):
-            with fit.subtask(
-                "run", self._model.max_iter, lambda: self._attributes(self._best)
-            ) as task:
+            with fit.subtask("run", self._model.max_iter, so_far) as task:
                 run = self._run(task)
                 if index == 0 or _improves(run, self._best):
                     self._best = run
             if task.stop_requested or self._stopped:
                 break
-        return self._attributes(self._best)
+        return so_far()
 
     def _run(self, task: Task) -> Run:
+        """Iterate from new initial centres until they converge."""
         model = self._model
         lloyd = Lloyd(self._rows, self._weights, self._initial_centres())
         self._say("Initialization complete")

@@ -58,7 +58,8 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
             message = "algorithm='elkan' doesn't make sense for a single cluster, and is ignored."
             warnings.warn(message, RuntimeWarning, stacklevel=5)
         with self._report_fit(X, y, steps=n_init) as fit:
-            vars(self).update(Fitting(self, X, weights).best_of(n_init, fit))
+            for name, value in Fitting(self, X, weights).best_of(n_init, fit).items():
+                setattr(self, name, value)
         if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             message = (
                 f"Number of distinct clusters ({found}) found smaller than n_clusters "
@@ -150,6 +151,5 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
 def _weights(sample_weight: Any, X: Any, **options: Any) -> np.ndarray:
     if sample_weight is None:
         return np.ones(X.shape[0])
-    return np.require(
-        check_sample_weight(sample_weight, X, dtype=np.float64, **options), None, "CA"
-    )
+    weights = check_sample_weight(sample_weight, X, dtype=np.float64, **options)
+    return np.require(weights, requirements=["C", "A"])

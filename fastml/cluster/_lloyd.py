@@ -6,6 +6,9 @@ from fastml._kernels.cluster.bounds import measure_steps, new_assignment
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
 from fastml.cluster._rows import Rows
 
+# Moves are listed for so many rows at a time: a list of all would outweigh narrow rows.
+LISTED_ROWS = 2**17
+
 
 def inertia(rows: Rows, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
     """Return the weighted sum of squared distances from the rows to their centres."""
@@ -24,16 +27,18 @@ class Lloyd:
         self._sums = new_sums(len(centres), rows.frame.origin)
         self._summed_as = np.full(rows.n_rows, NO_CLUSTER, np.int32)
         self._n_doubtful = rows.assign(centres, self._assignment, rows.n_rows)
-        self._moved = np.arange(rows.n_rows)
+        self._assignment.moved.fill(True)
 
     @property
     def settled(self) -> bool:
         """Whether the last step of the centres left every label as it was."""
-        return len(self._moved) == 0
+        return not self._assignment.moved.any()
 
     def means(self) -> np.ndarray:
         """Return the mean of each cluster. Call it once between steps."""
-        self._add_up(self._moved, self.labels)
+        for first in range(0, len(self.labels), LISTED_ROWS):
+            moved = self._assignment.moved[first : first + LISTED_ROWS].nonzero()[0]
+            self._add_up(first + moved, self.labels)
         lent = None if self._sums.sizes.all() else self._lend_to_empty_clusters()
         means = np.empty_like(self.centres)
         average(self._sums, means)
@@ -48,7 +53,6 @@ class Lloyd:
         self.centres = centres
         assignment.moved.fill(False)
         self._n_doubtful = self._rows.assign(centres, assignment, self._n_doubtful)
-        self._moved = assignment.moved.nonzero()[0]
         return shift
 
     def inertia(self) -> float:

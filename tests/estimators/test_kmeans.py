@@ -82,6 +82,10 @@ def test_agrees_on_many_clusters_in_few_dimensions():
     assert_same_model(*fit_both(blobs(10_000, 2), n_clusters=80, max_iter=15))
 
 
+def test_agrees_on_more_rows_than_are_listed_at_once():
+    assert_same_model(*fit_both(blobs(140_000, 2), n_clusters=3, max_iter=3))
+
+
 def test_agrees_on_digits_and_draws_as_many_numbers():
     X, states = load_digits().data, [np.random.RandomState(3) for _ in range(2)]
     ours = KMeans(10, n_init=2, random_state=states[0]).fit(X)
@@ -168,7 +172,7 @@ def test_a_wide_sparse_matrix_stays_sparse():
 
 
 @both_containers
-@pytest.mark.parametrize("shape", [(60_000, 3, 70), (4000, 200, 12)])
+@pytest.mark.parametrize("shape", [(140_000, 3, 70), (4000, 200, 12)])
 def test_threads_and_batches_change_no_bit(container, shape):
     X, answers = container(blobs(*shape[:2])), []
     for n_threads in (1, 3):
@@ -178,7 +182,7 @@ def test_threads_and_batches_change_no_bit(container, shape):
     for one, three in zip(*answers, strict=True):
         assert_array_equal(one, three)
     assert_array_equal(model.predict(X), model.labels_)
-    assert_array_equal(model.transform(X[5:8]), model.transform(X)[5:8])
+    assert_array_equal(model.transform(X[5:8]), model.transform(X[:4000])[5:8])
 
 
 def test_queries_follow_replaced_centres_and_may_have_another_dtype():

@@ -1,4 +1,8 @@
-"""The nearest centre without a sketch, for queries too few or centres too few to repay one."""
+"""The nearest centre without a sketch, for queries too few or centres too few to repay one.
+
+A few rows are measured against one centre at a time, which needs no preparation. A few centres
+fit into one vector, so a row costs d subtractions and multiply-adds and one minimum across lanes.
+"""
 
 import numpy as np
 

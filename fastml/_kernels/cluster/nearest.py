@@ -1,8 +1,8 @@
 """The nearest centre of dense rows: by their sketches, and exactly wherever those leave doubt.
 
-The rows without slack (see `bounds`) are scored against all centres (see `sketch`). If the error
-bounds of a row's two best scores do not overlap, the best is its nearest centre. Otherwise the
-centres that are still in the running are measured in float64.
+The rows without slack (see `bounds` and `neighbourhoods`) are scored against all centres (see
+`sketch`). If the error bounds of a row's two best scores do not overlap, the best is its nearest
+centre. Otherwise the centres that are still in the running are measured in float64.
 
 This is the tiled pass of `spatial.tiles` in another shape: eight rows against one register of
 centres, since k is often too small to fill a wide tile. The rows are read where they lie, so
@@ -49,9 +49,8 @@ def assign(
 ) -> int:
     """Bring a range of `assignment` up to date. Return how many of its rows were in doubt."""
     scores = aligned_zeros((GROUP, len(centres.tiles) * STRIP), np.float32)
-    return _assign(
-        rows, centres, around, assignment, start, np.empty(stop - start, np.uint64), scores
-    )
+    doubtful = np.empty(stop - start, np.uint64)
+    return _assign(rows, centres, around, assignment, start, doubtful, scores)
 
 
 @kernel
@@ -98,6 +97,7 @@ def _listed(doubtful: np.ndarray, place: int) -> int:
 
 @helper
 def _request(sketch: np.ndarray, i: int) -> None:
+    """Start fetching the first cache lines of row i."""
     for line in range(LINES_AHEAD):
         simd.prefetch(sketch, (i, min(line * FEATURES_PER_LINE, sketch.shape[1] - 1)))
 

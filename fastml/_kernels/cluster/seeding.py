@@ -7,7 +7,7 @@ step draws a few candidates in proportion to it, and keeps the one that leaves t
 One vector holds a row's distances to all candidates. A pass stores only the potential that each
 would leave in each *chunk* of rows. The winner, now the *newest* centre, takes lane 0 of the next
 pass, since measuring its distances again is cheaper than storing everyone's. A draw looks inside
-just the chunk that it lands in. A step costs about d + 2 vector operations of each kind per row.
+just the chunk that it lands in. A step costs 2 d + 2 vector operations for each row.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Distances from sparse rows to dense points, which touch only the stored values.
 
-The points stand in the columns of a *table*, so one load fetches a feature of LANES
-points, and a row costs nnz k / LANES multiply-adds by |x|^2 + |c|^2 - 2 x.c in float64.
+The points stand in the columns of a *table*, so one load fetches a feature of LANES points, and
+a row costs nnz k / LANES multiply-adds by |x|^2 + |c|^2 - 2 x.c in float64.
 
 Sparse rows cannot be centred. Where that formula cancels, the distance is measured again as the
 sum of (x - c)^2 over the stored features, plus |c|^2 less the sum of c^2 over them. The second
@@ -56,9 +56,8 @@ def table_of_centres(centres: np.ndarray, n_lookups: float) -> Table:
 
 def table_of_rows(X: Csr, rows: np.ndarray, n_features: int) -> Table:
     """Prepare LANES rows of X as points."""
-    table = Table(
-        aligned_zeros((n_features * LANES,), np.float64), True, rows, np.zeros((2, LANES))
-    )
+    values = aligned_zeros((n_features * LANES,), np.float64)
+    table = Table(values, True, np.zeros(LANES, np.intp), np.zeros((2, LANES)))
     _scatter_rows(X, rows, table)
     return table
 
