@@ -16,9 +16,11 @@ from fastml._kernels.neighbors.shortlist import (
     ANY_SCORE,
     GIVEN_UP,
     TILE_WIDTH,
+    Hits,
     Shortlists,
     shortlist,
 )
+from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, SQUARES, Metric
 from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles
@@ -107,7 +109,9 @@ class FilteredSearch(Searcher):
             scores=np.empty(shape, np.int32),
             rows=np.empty(shape, np.int64),
         )
-        shortlist(self._tiles, self._norms, codes.view(np.int32), lists)
+        hit_scores = aligned_zeros((len(codes), TILE_WIDTH), np.int32)
+        hits = Hits(*np.empty((2, len(codes)), np.int64), hit_scores)
+        shortlist(self._tiles, self._norms, codes.view(np.int32), lists, hits)
         return lists
 
     def _cutoffs(self, limits: np.ndarray, norms: np.ndarray) -> np.ndarray:

@@ -38,21 +38,29 @@ class Shortlists(NamedTuple):
     rows: np.ndarray  # (m, capacity)
 
 
+class Hits(NamedTuple):
+    """Scratch: the queries for which a tile has rows to list."""
+
+    queries: np.ndarray  # (m,)
+    lanes: np.ndarray  # (m,) a bit for each such row
+    scores: np.ndarray  # (m, TILE_WIDTH) int32
+
+
 @kernel
-def shortlist(tiles: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists) -> None:
+def shortlist(
+    tiles: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists, hits: Hits
+) -> None:
     """Fill the lists. `queries` holds -2q, in groups of four; `norms` is (n_tiles, width)."""
     for t in range(len(tiles)):
+        n_hits = 0
         for q in range(0, len(queries), QUERY_GROUP):
             s0, s1, s2, s3 = _scores(tiles[t], queries, q, simd.load(norms, (t, 0), TILE_WIDTH))
-            cuts = simd.load(lists.cutoffs, q, QUERY_GROUP)
-            if simd.bits((s0 <= cuts[0]) | (s1 <= cuts[1]) | (s2 <= cuts[2]) | (s3 <= cuts[3])):
-                _append(lists, q, s0, t * TILE_WIDTH)
-                _append(lists, q + 1, s1, t * TILE_WIDTH)
-                _append(lists, q + 2, s2, t * TILE_WIDTH)
-                _append(lists, q + 3, s3, t * TILE_WIDTH)
-                for member in range(q, q + QUERY_GROUP):
-                    if lists.counts[member] >= lists.prune_at[member]:
-                        _prune(lists, member)
+            n_hits = _note(hits, n_hits, lists, q, s0)
+            n_hits = _note(hits, n_hits, lists, q + 1, s1)
+            n_hits = _note(hits, n_hits, lists, q + 2, s2)
+            n_hits = _note(hits, n_hits, lists, q + 3, s3)
+        for hit in range(n_hits):
+            _append(lists, hits.queries[hit], hits.lanes[hit], hits.scores[hit], t * TILE_WIDTH)
     for q in range(len(queries)):
         _prune(lists, q)
 
@@ -73,13 +81,25 @@ def _scores(
 
 
 @helper
-def _append(lists: Shortlists, q: int, scores: Vector, first_row: int) -> None:
-    lanes = simd.bits(scores <= lists.cutoffs[q])
+def _note(hits: Hits, n_hits: int, lists: Shortlists, q: int, scores: Vector) -> int:
+    """Write a hit and keep it only if it is one: a branch here would often be mispredicted."""
+    lanes = simd.bits(scores <= lists.cutoffs[np.uint64(q)])
+    hits.queries[np.uint64(n_hits)], hits.lanes[np.uint64(n_hits)] = q, lanes
+    simd.store(hits.scores, (n_hits, 0), scores)
+    return n_hits + int(lanes != 0)
+
+
+@helper
+def _append(lists: Shortlists, q: int, lanes: int, scores: np.ndarray, first_row: int) -> None:
+    listed_scores, listed_rows, count = lists.scores[q], lists.rows[q], lists.counts[q]
     while lanes:
-        lane, count = simd.lowest_one(lanes), np.uint64(lists.counts[q])
-        lists.scores[q, count], lists.rows[q, count] = scores[lane], first_row + lane
-        lists.counts[q] += 1
-        lanes = simd.drop_lowest_one(lanes)
+        lane = simd.lowest_one(lanes)
+        listed_scores[np.uint64(count)] = scores[np.uint64(lane)]
+        listed_rows[np.uint64(count)] = first_row + lane
+        count, lanes = count + 1, simd.drop_lowest_one(lanes)
+    lists.counts[q] = count
+    if count >= lists.prune_at[q]:
+        _prune(lists, q)
 
 
 @subroutine
