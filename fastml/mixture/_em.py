@@ -5,7 +5,6 @@ that are too small to move the old parameters, and computes in float32 if the da
 new parameters show whether the bet held. If not, the pass is repeated with none of the shortcuts.
 """
 
-import contextlib
 import functools
 import math
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from fastml.mixture._workspace import Workspace
 
 FLOAT64 = np.dtype(np.float64)
 # By the size of a float: the part of a component's sums that the dropped shares may reach together.
-# It is less than the rounding error that adding up a few hundred terms may have.
+# It is within the rounding error that adding up a few hundred terms may have.
 TOLERANCE = {4: 2.0**-20, 8: 2.0**-44}
 # The careful pass drops only what would cost time as subnormal numbers.
 CAREFUL_TOLERANCE = 2.0**-500
@@ -34,7 +33,7 @@ LEAST_FLOAT32_WORK = 2**15
 
 class State(NamedTuple):
     mixture: Mixture
-    covariances: np.ndarray | None  # unknown while the factors come from the user's precisions
+    covariances: np.ndarray | None  # None if only the factors are at hand
 
 
 class EM:
@@ -54,23 +53,22 @@ class EM:
         dtype = old.working_dtype(self._quickest_dtype)
         share = _sharer(Density(old, dtype, TOLERANCE[dtype.itemsize]))
         estimate = self._estimate(share, old.means.astype(dtype))
-        if estimate.cancellation <= MOST_CANCELLATION[dtype.itemsize]:
-            with contextlib.suppress(ValueError):
-                state = self._state(estimate)
-                if _bet_held(old, state.mixture, dtype):
-                    return state, estimate.log_likelihood / len(self.X)
-        centres = np.where(np.isfinite(estimate.centroids), estimate.centroids, old.means)
-        share = _sharer(Density(old, FLOAT64, CAREFUL_TOLERANCE))
-        estimate = self.estimate_carefully(share, centres)
-        return self._state(estimate), estimate.log_likelihood / len(self.X)
+        state = self._state_if_accurate(estimate, dtype)
+        if state is None or _shrinkage(old, state.mixture) > MOST_SHRINKAGE:
+            centres = np.where(np.isfinite(estimate.centroids), estimate.centroids, old.means)
+            share = _sharer(Density(old, FLOAT64, CAREFUL_TOLERANCE))
+            estimate = self._estimate_carefully(share, centres)
+            state = self._state(estimate)
+        return state, estimate.log_likelihood / len(self.X)
 
     @np.errstate(all="ignore")
-    def estimate_carefully(self, share: Sharer, centres: np.ndarray) -> Estimate:
-        """Sum in float64, and once more around the new means if the centres prove far from them."""
-        estimate = self._estimate(share, centres.astype(FLOAT64))
-        if estimate.cancellation > MOST_CANCELLATION[FLOAT64.itemsize]:
-            estimate = self._estimate(share, estimate.centroids)
-        return estimate
+    def estimate(self, share: Sharer, centres: np.ndarray) -> Estimate:
+        """Run the M step alone, on given shares. The centres are a guess at the means."""
+        if (dtype := self._quickest_dtype) != FLOAT64:
+            estimate = self._estimate(share, centres.astype(dtype))
+            if self._state_if_accurate(estimate, dtype):
+                return estimate
+        return self._estimate_carefully(share, centres)
 
     def factorise(self, covariances: np.ndarray) -> np.ndarray:
         if not covariances.max() <= np.finfo(self.X.dtype).max:
@@ -105,6 +103,22 @@ class EM:
             self._pools_scatter = True
         return estimate
 
+    def _estimate_carefully(self, share: Sharer, centres: np.ndarray) -> Estimate:
+        """Sum in float64, and once more around the new means if the centres prove far from them."""
+        estimate = self._estimate(share, centres.astype(FLOAT64))
+        if estimate.cancellation > MOST_CANCELLATION[FLOAT64.itemsize]:
+            estimate = self._estimate(share, estimate.centroids)
+        return estimate
+
+    def _state_if_accurate(self, estimate: Estimate, dtype: np.dtype) -> State | None:
+        if estimate.cancellation > MOST_CANCELLATION[dtype.itemsize]:
+            return None
+        try:
+            state = self._state(estimate)
+        except ValueError:  # if the cause is real, the careful pass will report it
+            return None
+        return state if state.mixture.working_dtype(dtype) == dtype else None
+
     def _state(self, estimate: Estimate) -> State:
         if not math.isfinite(estimate.log_likelihood):
             raise _overflow_error(FLOAT64)
@@ -117,10 +131,10 @@ def _sharer(density: Density) -> Sharer:
     return lambda rows, start, space: density.share(rows, space)
 
 
-def _bet_held(old: Mixture, new: Mixture, dtype: np.dtype) -> bool:
+def _shrinkage(old: Mixture, new: Mixture) -> float:
+    """Return the largest factor by which a component's weight times one of its variances fell."""
     thinning = np.maximum((new.sharpness / old.sharpness).max(axis=-1), 1)
-    shrinkage = thinning * old.weights / new.weights
-    return bool(shrinkage.max() <= MOST_SHRINKAGE) and new.working_dtype(dtype) == dtype
+    return (thinning * old.weights / new.weights).max()
 
 
 def _overflow_error(dtype: np.dtype) -> ValueError:

@@ -98,8 +98,8 @@ def _answer(query: Query, mixture: Mixture, X: np.ndarray, answers: np.ndarray) 
     """Fill `answers`. Return the numbers of the rows whose distances all overflow in float64."""
     dtype = mixture.working_dtype(np.result_type(X, mixture.means))
     density = Density(mixture, dtype)
-    block = rows_per_block(mixture.kind, len(X), *mixture.means.shape)
-    space = Workspace(block, *mixture.means.shape, dtype)
+    block = rows_per_block(mixture.kind, len(X), mixture.means.shape)
+    space = Workspace(block, mixture.means.shape, dtype)
     overflowed = np.empty(len(X), bool)
 
     def answer_block(start: int, stop: int) -> None:

@@ -32,8 +32,8 @@ from fastml.mixture._parameters import (
 from fastml.mixture._verbose import RunPrinter
 
 FLOATS = [np.float64, np.float32]
-# A fit holds the old and the new covariances and factors, and the sums between them.
-COPIES_OF_COVARIANCES = 5
+# A fit holds at least the old factors, the sums, and the new covariances and factors.
+COPIES_OF_COVARIANCES = 4
 
 
 @dataclasses.dataclass
@@ -190,7 +190,8 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
                 best = max(best, run, key=lambda run: run.lower_bound)
                 if task.stop_requested:
                     break
-            vars(self).update(best.fitted_attributes())
+            for name, value in best.fitted_attributes().items():
+                setattr(self, name, value)
         if self.max_iter > 0 and not (best.converged or best.stopped_by_callback):
             warnings.warn(
                 "Best performing initialization did not converge. Try different init parameters, "
@@ -204,6 +205,7 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
         for number in range(1, self.max_iter + 1):
             with task.subtask("iteration", snapshot=run.fitted_attributes) as iteration:
                 previous_bound = bound
+                run.state = run.state._replace(covariances=None)  # wide data needs the room
                 run.state, bound = em.step(run.state.mixture)
                 run.lower_bounds.append(bound)
                 run.converged = bool(abs(bound - previous_bound) < self.tol)

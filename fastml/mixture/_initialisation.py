@@ -49,7 +49,7 @@ def _from_kmeans(em: EM, random_state: np.random.RandomState) -> _Guess:
         space.table[kmeans.labels_[start : start + len(rows)], np.arange(len(rows))] = 1
         return 0.0
 
-    estimate = em.estimate_carefully(share, kmeans.cluster_centers_)
+    estimate = em.estimate(share, kmeans.cluster_centers_)
     return _Guess(estimate.counts, estimate.means, estimate.covariances)
 
 
@@ -66,7 +66,7 @@ def _from_random_shares(em: EM, random_state: np.random.RandomState) -> _Guess:
         return 0.0
 
     centres = np.tile(em.X.mean(axis=0, dtype=np.float64), (em.n_components, 1))
-    estimate = em.estimate_carefully(share, centres)
+    estimate = em.estimate(share, centres)
     return _Guess(estimate.counts, estimate.means, estimate.covariances)
 
 

@@ -16,6 +16,8 @@ from fastml.mixture._workspace import Workspace, round_up, rows_per_block
 # Fills the workspace's table with the shares of the block that starts at the given row of X, and
 # its padding with zeros. It returns the block's log-likelihood, if it knows one.
 Sharer = Callable[[np.ndarray, int, Workspace], float]
+# With fewer rows, clearing and merging a block's sums would cost as much as computing them.
+FEWEST_ROWS = 512
 
 
 class Moments:
@@ -38,11 +40,9 @@ class Passes:
     """Passes over one X for one shape of mixture. They reuse their threads' workspaces."""
 
     def __init__(self, X: np.ndarray, kind: str, n_components: int) -> None:
-        self._X, self._kind = X, kind
-        self._block = rows_per_block(kind, len(X), n_components, X.shape[1])
-        self._space = functools.cache(
-            functools.partial(Workspace, self._block, n_components, X.shape[1])
-        )
+        self._X, self._kind, shape = X, kind, (n_components, X.shape[1])
+        self._block = rows_per_block(kind, len(X), shape, FEWEST_ROWS)
+        self._space = functools.cache(functools.partial(Workspace, self._block, shape))
 
     def sum(self, share: Sharer, centres: np.ndarray, n_scatters: int) -> Moments:
         """Compute in the dtype of `centres`. There are k scatters, one pooled, or none."""

@@ -9,16 +9,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
-
-from fastml._support.threads import run_blocks
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 MATRIX_KINDS = ("full", "tied")
 # float32 may lose this factor of its precision to an offset, or to nearly collinear features.
 FLOAT32_MARGIN = 2.0**10
 # Between these precisions no square of a deviation leaves the range of float32.
 FLOAT32_PRECISIONS = (1e-24, 1e24)
-FACTORISING_FLOPS_PER_TASK = 2**23
 
 
 @dataclass(frozen=True)
@@ -74,21 +71,18 @@ def covariance_shape(kind: str, n_components: int, n_features: int) -> tuple[int
 
 
 def factors_from_covariances(kind: str, covariances: np.ndarray) -> np.ndarray:
-    """Raise a LinAlgError if a covariance is not positive definite."""
+    """Take float64 covariances. Raise a LinAlgError if one is not positive definite."""
     if kind not in MATRIX_KINDS:
         if not (covariances > 0).all():
             raise np.linalg.LinAlgError("A variance is zero.")
         return 1 / np.sqrt(covariances)
-    n_features = covariances.shape[-1]
-    stack = covariances.reshape(-1, n_features, n_features)
-    factors = np.empty_like(stack)
-
-    def factorise(start: int, stop: int) -> None:
-        for k, lower in enumerate(np.linalg.cholesky(stack[start:stop]), start):
-            factors[k] = dtrtri(lower, lower=True)[0].T
-
-    run_blocks(factorise, len(stack), 1 + FACTORISING_FLOPS_PER_TASK // n_features**3)
-    return factors.reshape(covariances.shape)
+    factors = covariances.copy()
+    for matrix in factors.reshape(-1, *factors.shape[-2:]):
+        # LAPACK works in place on the transpose, which is in its own order of storage.
+        if dpotrf(matrix.T, lower=True, overwrite_a=True)[1] != 0:
+            raise np.linalg.LinAlgError("A covariance is not positive definite.")
+        dtrtri(matrix.T, lower=True, overwrite_c=True)
+    return factors
 
 
 def factors_from_precisions(kind: str, precisions: np.ndarray) -> np.ndarray:

@@ -14,17 +14,16 @@ from fastml._kernels.spatial.tiles import empty_tiles
 BLOCK_UNIT = 64
 # A block's rows and table should stay in cache from the E step to the M step.
 CACHED_VALUES = 2**18
-MULTIPLY_ADDS_PER_BLOCK = 2**24
-# With fewer rows, clearing and merging a block's sums would cost more than computing them.
-FEWEST_ROWS = 512
+# Multiply-adds in a block: what hides the cost of a task, and what keeps Ctrl-C prompt.
+USUAL_WORK, MOST_WORK = 2**24, 2**31
 
 
-def rows_per_block(kind: str, n_rows: int, n_components: int, n_features: int) -> int:
-    """Return a size that cuts the rows evenly, and that depends on nothing but the problem."""
-    n_triangles = {"full": n_components, "tied": 1}.get(kind, 0)
-    work = n_triangles * n_features**2 // 2 + n_components * (2 * n_features + 32)
-    most = min(CACHED_VALUES // (n_components + n_features), MULTIPLY_ADDS_PER_BLOCK // work)
-    n_blocks = -(-n_rows // max(most, FEWEST_ROWS))
+def rows_per_block(kind: str, n_rows: int, shape: tuple[int, ...], fewest: int = BLOCK_UNIT) -> int:
+    """Return a size that cuts the rows evenly, for means of the given shape, whatever the CPU."""
+    k, d = shape
+    work = {"full": k, "tied": 1}.get(kind, 0) * d**2 // 2 + k * (2 * d + 32)
+    usual = min(CACHED_VALUES // (k + d), USUAL_WORK // work)
+    n_blocks = -(-n_rows // max(usual, min(fewest, MOST_WORK // work), BLOCK_UNIT))
     n_blocks += n_blocks % 2 if n_blocks > 1 else 0  # cores come in pairs
     return round_up(-(-n_rows // n_blocks), BLOCK_UNIT)
 
@@ -36,7 +35,8 @@ def round_up(count: int, unit: int) -> int:
 class Workspace(threading.local):
     """Buffers for one block. Each thread that touches this object gets its own."""
 
-    def __init__(self, n_rows: int, n_components: int, n_features: int, dtype: np.dtype) -> None:
+    def __init__(self, n_rows: int, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        n_components, n_features = shape
         self.n_rows, self.dtype = n_rows, dtype
         self.tile = empty_tiles(1, n_features, dtype)[0]
         # The spare cache line keeps a column of the table from crowding into one cache set.

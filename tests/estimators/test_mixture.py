@@ -8,6 +8,7 @@ import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 import fastml
 from fastml.mixture import GaussianMixture
@@ -21,6 +22,12 @@ each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 pytestmark = pytest.mark.filterwarnings(
     "error::RuntimeWarning:fastml", "ignore::sklearn.exceptions.ConvergenceWarning"
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def serial_scikit_learn():
+    with threadpool_limits(1):  # on data this small, its threads only spin
+        yield
 
 
 def blobs(n=400, d=3, seed=0):

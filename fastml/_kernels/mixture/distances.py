@@ -141,6 +141,7 @@ def _whiten_four(
     """Return four columns of (rows - mean) @ factor: each load and subtraction serves them all."""
     z0 = z1 = z2 = z3 = _zeros(tile)
     for j in range(column + 1):
+        simd.prefetch(factor, (j, column + 16))  # the CPU cannot foresee a walk down columns
         gap, u = _feature(tile, j) - mean[j], factor[j, column:]
         z0, z1 = simd.fma(gap, u[0], z0), simd.fma(gap, u[1], z1)
         z2, z3 = simd.fma(gap, u[2], z2), simd.fma(gap, u[3], z3)

@@ -39,7 +39,7 @@ def variance_columns(n_features: int, dtype: Any) -> int:
 
 def variance_scratch(n_components: int, dtype: Any) -> tuple[np.ndarray, ...]:
     """Allocate the last arguments of `add_variances`."""
-    panel = aligned_zeros((CHUNK * PANEL_REGISTERS * REGISTER_BYTES,), np.uint8).view(dtype)
+    panel = aligned_zeros((CHUNK, PANEL_REGISTERS * REGISTER_BYTES), np.uint8).view(dtype)
     return np.empty((n_components, CHUNK), np.uint32), np.empty(n_components, np.int64), panel
 
 
@@ -66,6 +66,7 @@ def add_variances(
             n_members[k], count = list_members(shares[k, first:], len(chunk.rows), members[k])
             counts[k] += count
         for column in range(0, rows.shape[1], 2 * two):
+            _fill_panel(chunk.rows, column, panel)
             if rows.shape[1] - column <= two:
                 _add_panel(chunk, centres, sums, column, one, one)
             elif rows.shape[1] - column <= two + one:
@@ -75,30 +76,30 @@ def add_variances(
 
 
 @helper
+def _fill_panel(rows: np.ndarray, column: int, panel: np.ndarray) -> None:
+    n_left, pair = rows.shape[1] - column, simd.lanes(rows, 2)
+    for j in range(0, min(n_left, panel.shape[1]), pair):
+        for i in range(len(rows)):
+            simd.store(panel, (i, j), simd.load_first(rows, (i, column + j), n_left - j, pair))
+
+
+@helper
 def _add_panel(
     chunk: _Chunk, centres: np.ndarray, sums: np.ndarray, column: int, left: int, right: int
 ) -> None:
     """Add `left + right` features as two vectors: LLVM's widths must be powers of two."""
-    rows, panel, width, middle = chunk.rows, chunk.panel, left + right, column + left
-    for i in range(len(rows)):
-        simd.store(
-            panel, i * width, simd.load_first(rows, (i, column), rows.shape[1] - column, left)
-        )
-        rest = simd.load_first(rows, (i, middle), rows.shape[1] - middle, right)
-        simd.store(panel, i * width + left, rest)
+    rows, panel, middle = chunk.rows, chunk.panel, column + left
     for k in range(len(centres)):
-        centre0, centre1 = (
-            simd.load(centres, (k, column), left),
-            simd.load(centres, (k, middle), right),
-        )
+        centre0 = simd.load(centres, (k, column), left)
+        centre1 = simd.load(centres, (k, middle), right)
         gaps0 = squares0 = simd.zeros(rows, left)
         gaps1 = squares1 = simd.zeros(rows, right)
         members, shares = chunk.members[k], chunk.shares[k, chunk.first :]
         for m in range(chunk.n_members[k]):
-            share, line = shares[members[m]], members[m] * width
-            gap0 = simd.load(panel, line, left) - centre0
-            gap1 = simd.load(panel, line + left, right) - centre1
-            weighted0, weighted1 = gap0 * share, gap1 * share
+            i = members[m]
+            gap0 = simd.load(panel, (i, 0), left) - centre0
+            gap1 = simd.load(panel, (i, left), right) - centre1
+            weighted0, weighted1 = gap0 * shares[i], gap1 * shares[i]
             gaps0, squares0 = gaps0 + weighted0, simd.fma(weighted0, gap0, squares0)
             gaps1, squares1 = gaps1 + weighted1, simd.fma(weighted1, gap1, squares1)
         add_to(sums[k, 0], column, squares0, left)
