@@ -16,9 +16,9 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.threads import run_blocks
 from fastml.manifold._graph import padded_graph
 
-PAIRS_PER_BLOCK = 2**18
+PAIRS_PER_BLOCK = 2**20
 # Between these numbers of points, an iteration is cut into eight blocks.
-SMALLEST_BLOCK, LARGEST_BLOCK = 512, 4096
+SMALLEST_BLOCK, LARGEST_BLOCK = 1024, 4096
 SHORT_RUN = 2048
 # So many near points may trade places in memory without losing its locality.
 NEARBY = 256

@@ -5,7 +5,7 @@ writes its similarities q to all others, and then a pass for each axis adds up t
 y_j) and the push q^2 (y_i - y_j). The two stay apart because the push is divided by Z, the sum of
 all q, which is known only at the end. So a step reads p once, and q is never a matrix.
 
-Cost. O(n^2 axes), under a cycle per pair on a plane. (Van der Maaten, Learning a Parametric
+Cost. O(n^2 axes), two cycles per pair on a plane. (Van der Maaten, Learning a Parametric
 Embedding by Preserving Local Structure, 2009.)
 """
 
@@ -38,6 +38,7 @@ def exact_forces(
         for axis in range(len(positions)):
             pull = push = similarities = simd.zeros(q, GROUP)
             for j in range(0, len(q), GROUP):
+                simd.prefetch(affinities, (i + 1, j))
                 similarity = simd.load(q, j, GROUP)
                 force = similarity * (positions[axis, i] - simd.load(positions, (axis, j), GROUP))
                 pull = simd.fma(force, simd.load(affinities, (i, j), GROUP), pull)
