@@ -65,7 +65,7 @@ class TreeMixin(ReportsProgress):
         with self._report_fit(X, y, steps=None) as fit:
             nodes = grow_tree(columns, targets, rules, directions, seed, fit)
             self._nodes = (pruned(nodes, self.ccp_alpha) if self.ccp_alpha else nodes)._asdict()
-            vars(self).update(NEWER_FITTED_ATTRIBUTES)
+            self.__dict__.update(NEWER_FITTED_ATTRIBUTES)
 
     def _find_leaves(self, X: Any, check_input: bool) -> np.ndarray:
         return find_leaves(self._fitted_nodes(), check_queries(self, X, check_input))

@@ -124,5 +124,5 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
         if self.criterion == "poisson" and y.min() < 0:
             raise ValueError("Some value(s) of y are negative: Poisson regression needs counts.")
         if self.criterion == "poisson" and y.max() == 0:
-            raise ValueError("Sum of y is not positive, as Poisson regression needs it to be.")
+            raise ValueError("Sum of y is not positive, so no Poisson model can fit it.")
         return value_targets(self.criterion, y, weights)

@@ -25,9 +25,9 @@ def read_columns(X: Any) -> Columns:
         indices, indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
         columns = Columns(X.data, indices.view(np.uint32), indptr, 0, 0, profiles)
     else:
-        order, steps = ("F", (1, n_rows)) if X.flags.f_contiguous else ("C", (n_features, 1))
-        no_index = np.empty(0, np.uint32), np.empty(0, np.int64)
-        columns = Columns(X.ravel(order), *no_index, *steps, profiles)
+        row_step, column_step = (1, n_rows) if X.flags.f_contiguous else (n_features, 1)
+        indices, indptr = np.empty(0, np.uint32), np.empty(0, np.int64)
+        columns = Columns(X.ravel("A"), indices, indptr, row_step, column_step, profiles)
     run_blocks(
         lambda first, stop: profile(columns, n_rows, first, stop),
         n_features,

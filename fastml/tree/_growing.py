@@ -7,6 +7,7 @@ import numpy as np
 from fastml._kernels.tree.columns import Columns
 from fastml._kernels.tree.frontier import BUD, Frontier
 from fastml._kernels.tree.grower import NODE, PROGRESS, Growth, grow
+from fastml._kernels.tree.medians import Medians
 from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.sieve import CANDIDATE, MESH, Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
@@ -60,13 +61,16 @@ def _grow(
     seed: int,
     fit: Task,
 ) -> Growth:
-    n_rows, n_features = np.count_nonzero(targets.weights), len(columns.profiles)
+    n_rows, n_features = int(np.count_nonzero(targets.weights)), len(columns.profiles)
     table = arrange(columns, targets.weights, _presorting_pays(columns, rules[0], n_rows))
     order, random_state = np.arange(n_features), np.array([seed], np.uint32)
     features = Features(order, np.empty_like(order), directions, random_state)
     search, tree = _search(rules[0], n_rows), _seedling(table, rules, targets.value_shape)
     arguments = table, targets.criterion, features, search, tree, BUDGET
-    has_long_nodes = n_rows * rules[0]["max_features"] * targets.value_shape[0] > 4 * BUDGET
+    n_entries = n_rows * rules[0]["max_features"]
+    if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
+        n_entries = min(n_entries, len(columns.values))
+    has_long_nodes = n_entries * targets.value_shape[0] > 4 * BUDGET
     while True:
         with fit.subtask("nodes") as step:
             if interruptibly(has_long_nodes, grow, *arguments):

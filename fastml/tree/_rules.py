@@ -1,12 +1,14 @@
 """Turning a tree's parameters, which may be fractions or names, into the grower's numbers."""
 
 import math
+import sys
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from fastml._kernels.tree.grower import NODE
 from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
 from fastml.tree._targets import Targets
@@ -32,6 +34,8 @@ def resolve_rules(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
     def count_rows(size: Any) -> int:
         return min(int(size) if isinstance(size, Integral) else math.ceil(size * n_rows), UNLIMITED)
 
+    if (tree.max_leaf_nodes or 0) > sys.maxsize // NODE.itemsize:
+        raise MemoryError(f"No memory can hold max_leaf_nodes={tree.max_leaf_nodes}. Use None.")
     min_rows_leaf = count_rows(tree.min_samples_leaf)
     with np.errstate(over="ignore"):
         min_decrease = np.ldexp(float(tree.min_impurity_decrease), -targets.impurity_unit)

@@ -48,12 +48,14 @@ def class_targets(
     votes = np.empty((len(labels), len(weights)), COUNTED_VOTE if is_counted else WEIGHTED_VOTE)
     votes["label"], votes["weight"] = labels, weights
     shape = len(labels), n_classes
-    sums = np.empty((3, *shape), np.int64 if is_counted else np.float64)
+    totals, side, rest = np.empty((3, *shape), np.int64 if is_counted else np.float64)
+    classes = Classes(is_entropy, votes, totals, side, rest)
     if not is_counted:
-        return Targets(Classes(is_entropy, votes, *sums), shape, weights, unit)
+        return Targets(classes, shape, weights, unit)
     x_log_x = np.arange(total + 1 if is_entropy else 0, dtype=np.float64)
     x_log_x[1:] *= np.log2(x_log_x[1:])
-    return Targets(Counts(is_entropy, votes, *sums, x_log_x, heaviest), shape, weights, unit)
+    counts = Counts(*classes, x_log_x, heaviest)  # type: ignore[call-arg]
+    return Targets(counts, shape, weights, unit)
 
 
 def value_targets(name: str, y: np.ndarray, weights: np.ndarray) -> Targets:

@@ -8,6 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.inspection import partial_dependence
 
@@ -81,6 +82,13 @@ def test_same_tree_on_digits(criterion):
     assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_same_tree_with_heavy_weights_on_few_values(criterion):
+    rng = np.random.default_rng(0)
+    X, y = mixed_data(rng, 1000, 6, n_outputs=2)
+    assert_same_tree(*both(criterion, X.round(), y, rng.integers(1, 999, 1000)))
+
+
 def test_more_classes_than_a_byte_holds():
     X, y = mixed_data(np.random.default_rng(0), 900, 4, n_classes=300)
     assert_same_answers(*both("gini", X, y), X)
@@ -146,6 +154,17 @@ def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
     monkeypatch.setattr("fastml.tree._growing.BUDGET", 100)
     monkeypatch.setattr("fastml.tree._pruning.MANY_STEPS", 100)
     assert_same_tree(*both("gini", X, y, ccp_alpha=0.002))
+
+
+def test_a_callback_can_stop_the_growth(monkeypatch):
+    class Stop(ScoringMonitor):
+        def on_fit_task_end(self, estimator, context):
+            return True
+
+    X, y = mixed_data(np.random.default_rng(0), 300, 5)
+    monkeypatch.setattr("fastml.tree._growing.BUDGET", 100)  # the root alone exceeds it
+    stopped = make_tree("gini").set_callbacks(Stop(scoring="accuracy")).fit(X, y)
+    assert_same_tree(stopped, make_tree("gini", max_depth=1).fit(X, y))
 
 
 def test_export_and_plot():

@@ -74,16 +74,14 @@ class Classes(NamedTuple):
 
 @helper
 def _judge_side(classes: Classes, node: Summary, weight: float) -> Verdict:
-    for output in range(len(classes.side)):
-        for label in range(classes.side.shape[1]):
-            classes.rest[output, label] = (
-                classes.totals[output, label] - classes.side[output, label]
-            )
-    rest_weight = node.weight - weight
-    side_impurity = _impurity(classes.side, weight, classes.is_entropy)
-    rest_impurity = _impurity(classes.rest, rest_weight, classes.is_entropy)
+    side, rest, rest_weight = classes.side, classes.rest, node.weight - weight
+    for output in range(len(side)):
+        for label in range(side.shape[1]):
+            rest[output, label] = classes.totals[output, label] - side[output, label]
+    side_impurity = _impurity(side, weight, classes.is_entropy)
+    rest_impurity = _impurity(rest, rest_weight, classes.is_entropy)
     score = -rest_weight * rest_impurity - weight * side_impurity
-    side_value, rest_value = classes.side[0, 0] / weight, classes.rest[0, 0] / rest_weight
+    side_value, rest_value = side[0, 0] / weight, rest[0, 0] / rest_weight
     return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
 
 

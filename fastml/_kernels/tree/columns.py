@@ -12,7 +12,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import pack, row_of
-from fastml._kernels.tree.records import Record, record_type
+from fastml._kernels.tree.records import Integer, Record, record_type
 
 # `gap`: a split never separates values that differ by this much or less.
 PROFILE = record_type(low="f4", high="f4", gap="f4", n_nonzero="i4", has_missing="?")
@@ -65,7 +65,7 @@ def _extend_profile(profile: Record, values: np.ndarray, start: int, step: int, 
 
 @subroutine
 def gather(
-    columns: Columns, feature: int, rows: np.ndarray, owners: np.ndarray, out: np.ndarray
+    columns: Columns, feature: Integer, rows: np.ndarray, owners: np.ndarray, out: np.ndarray
 ) -> int:
     """Write a feature's entries for `rows` to `out`, which needs one slot more, and count them.
 

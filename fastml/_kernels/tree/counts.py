@@ -8,7 +8,7 @@ Their rows are only counted, as are those that share a value, and a column too s
 bar is not even read.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.classes import Classes, add_votes, clear
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.entries import row_of
-from fastml._kernels.tree.records import record_type
+from fastml._kernels.tree.records import Integer, record_type
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 COUNTED_VOTE = record_type(label="u1", weight="u1")
@@ -35,8 +35,8 @@ class Counts(NamedTuple):
     x_log_x: np.ndarray  # for entropy: x log2(x), for each x from 0 to the total weight
     heaviest: float
 
-    summarise = Classes.summarise
-    judge = Classes.judge
+    summarise = Classes.summarise  # type: ignore[misc]
+    judge = Classes.judge  # type: ignore[misc]
 
     def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
         clear(self.side)
@@ -50,7 +50,7 @@ class Counts(NamedTuple):
             n_failing = (mesh.bar - _estimate(self, node, sums)) / (steepest * self.heaviest)
             if n_failing > n_left:
                 break
-            n_skipped = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP + n_classes)
+            n_skipped: Any = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP + n_classes)
             if n_failing > n_skipped:
                 n_skipped = np.int64(n_failing)
             if n_skipped >= SHORTEST_SKIP + n_classes:
@@ -68,9 +68,9 @@ class Counts(NamedTuple):
 class Sums(NamedTuple):
     """Over classes, for the rows moved so far."""
 
-    moved: int
-    side_squares: int
-    rest_squares: int
+    moved: Integer
+    side_squares: Integer
+    rest_squares: Integer
     logs: float  # of x log2(x), over both children
 
 

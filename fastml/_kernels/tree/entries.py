@@ -14,6 +14,7 @@ from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.records import Integer
 
 ENTRY_LANES = REGISTER_BYTES // 8
 FEW_ENTRIES = 12 * ENTRY_LANES
@@ -21,7 +22,7 @@ DIGIT_COUNTS_SHAPE = (4, 256)
 
 
 @helper
-def pack(value: np.float32, row: int) -> np.int64:
+def pack(value: np.float32, row: Integer) -> np.int64:
     return (np.int64(np.float32(value).view(np.int32)) << 32) | np.int64(row)
 
 

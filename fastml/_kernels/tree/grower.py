@@ -69,7 +69,9 @@ def grow(
         _clip(value[0], task)
         gain, is_split, progress.n_tasks = 0.0, False, top
         if _may_split(rules, task) and _is_worth_searching(rules, node):
-            budget -= len(rows) * rules.max_features + len(features.order)
+            budget -= (len(rows) * len(value) + value.size) * rules.max_features + len(
+                features.order
+            )
             enter(table, task, number)
             find_split(table, criterion, rules, features, search, task, _trusted(node, rules))
             gain = node.weight / nodes[0].weight * split.decrease

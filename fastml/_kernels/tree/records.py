@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Record: TypeAlias = Any
+# An int in compiled code, and any of NumPy's integers as well in plain Python.
+Integer: TypeAlias = int | np.integer
 
 
 def record_type(**fields: Any) -> np.dtype:

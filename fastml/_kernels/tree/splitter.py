@@ -20,7 +20,7 @@ from fastml._kernels.primitives.xorshift import draw_integer, draw_uniform
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.cuts import improve
 from fastml._kernels.tree.entries import ENTRY_LANES, copy, pack, row_of, value_of
-from fastml._kernels.tree.records import Record
+from fastml._kernels.tree.records import Integer, Record
 from fastml._kernels.tree.state import Criterion, Features, Search
 from fastml._kernels.tree.table import Table, goes_left, read
 
@@ -37,17 +37,16 @@ def find_split(
 ) -> None:
     """Overwrite `search.best`, and add the features found constant to `task.n_constant`."""
     order, mesh, best = features.order, search.sieve.mesh[0], search.best[0]
-    store = table.entries if len(table.spans) else table.column
+    state, store = features.random_state, table.entries if len(table.spans) else table.column
     best.score, mesh.node_weight = -np.inf, node.weight
     n_known = n_constant = task.n_constant
     n_drawn, n_unsearched, n_draws = 0, len(order), 0
-    # Beyond the quota, draws go on only until one feature varies.
-    while n_constant < n_unsearched and (
-        n_draws < rules.max_features or n_unsearched == len(order)
-    ):
+    while n_constant < n_unsearched:
+        if n_draws >= rules.max_features and n_unsearched < len(order):
+            break  # beyond the quota, draws go on only until one feature varies
         n_draws += 1
         n_found = n_constant - n_known
-        place = draw_integer(features.random_state, n_drawn, n_unsearched - n_found)
+        place = draw_integer(state, n_drawn, n_unsearched - n_found)
         if place < n_known:
             _swap(order, place, n_drawn)
             n_drawn += 1
@@ -68,9 +67,7 @@ def find_split(
 
         threshold, missing_left = 0.0, False
         if rules.random_cuts:
-            threshold, missing_left = _draw_cut(
-                rules, features.random_state, low, high, has_missing
-            )
+            threshold, missing_left = _draw_cut(rules, state, low, high, has_missing)
             column = window(column, 0, _reduce_to_two_values(column, threshold, missing_left))
         if len(column) == 0 or best.score >= node.perfect:
             continue
@@ -86,13 +83,15 @@ def find_split(
 
 
 @helper
-def _swap(order: np.ndarray, i: int, j: int) -> None:
+def _swap(order: np.ndarray, i: Integer, j: Integer) -> None:
     a, b = np.uint64(i), np.uint64(j)
     order[a], order[b] = order[b], order[a]
 
 
 @helper
-def _extremes(column: np.ndarray, n_rows: int, is_sorted: bool) -> tuple[float, float, bool]:
+def _extremes(
+    column: np.ndarray, n_rows: int, is_sorted: bool
+) -> tuple[np.float32, np.float32, bool]:
     """Return the lowest and highest value, and whether any is missing.
 
     If some are, the highest is that of the others only if the column is not sorted.
@@ -119,12 +118,12 @@ def _extremes(column: np.ndarray, n_rows: int, is_sorted: bool) -> tuple[float, 
 
 @helper
 def _draw_cut(
-    rules: Record, state: np.ndarray, low: float, high: float, has_missing: bool
+    rules: Record, state: np.ndarray, low: np.float32, high: np.float32, has_missing: bool
 ) -> tuple[float, bool]:
     missing_left = False
     if has_missing and rules.missing_side_first:
         missing_left = draw_integer(state, 0, 2) == 1
-    threshold = draw_uniform(state, low, high)
+    threshold = draw_uniform(state, np.float64(low), np.float64(high))
     if has_missing and not rules.missing_side_first:
         missing_left = draw_integer(state, 0, 2) == 1
     return np.float64(low) if threshold == high else threshold, missing_left

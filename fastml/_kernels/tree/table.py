@@ -9,7 +9,7 @@ feature that still varies in it. The larger child takes over its parent's list a
 gets a new list, so that deep trees and wide sparse data need little room.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def enter(table: Table, task: Record, number: int) -> None:
 
 
 @helper
-def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int, int]:
+def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int, Any]:
     """Return the start and length of a node's column: in `entries`, or else in `column`."""
     if len(table.spans):
         at = table.span_of[np.uint64(feature)]
@@ -85,7 +85,7 @@ def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int,
 
 
 @helper
-def goes_left(value: float, threshold: float, missing_left: bool) -> bool:
+def goes_left(value: np.float32, threshold: float, missing_left: bool) -> np.bool:
     """Route the value of an entry."""
     return ((value == np.inf) & missing_left) | ((value < np.inf) & (value <= threshold))
 
@@ -126,7 +126,7 @@ def _partition(entries: np.ndarray, departs: np.ndarray, spare: np.ndarray) -> i
     """Move the entries whose row departs to the end, and count the others. All keep order."""
     n_staying = n_departing = 0
     for entry in entries:
-        is_departing = np.int64(departs[row_of(entry)])
+        is_departing: Any = np.int64(departs[row_of(entry)])
         entries[np.uint64(n_staying)] = spare[np.uint64(n_departing)] = entry  # saves a branch
         n_departing += is_departing
         n_staying += 1 - is_departing
