@@ -34,6 +34,7 @@ TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
     COSINE: lambda distance: np.sqrt(2 * distance),
 }
 SAMPLE_SIZE = 128
+ROOM_FOR_TIES = 2000
 LEAST_TO_RECODE = 64  # queries
 ENCODING_BLOCK = 2**18  # values
 
@@ -44,6 +45,8 @@ def filter_cycles(n_rows: int, n_features: int, k: int) -> float:
 
 
 class FilteredSearch(Searcher):
+    most_queries = 256  # enough to share the loading of a tile, and the lists stay small
+
     def __init__(
         self,
         points: np.ndarray,
@@ -97,8 +100,9 @@ class FilteredSearch(Searcher):
         codes *= -2
         cutoffs = np.full(len(codes), GIVEN_UP, np.int32)
         cutoffs[: len(queries)] = self._cutoffs(found.limits, norms[: len(queries)])
-        # Longer lists would cost more than a scan. Memory that is never written costs nothing.
-        shape = (len(codes), len(self._points) // 8 + 4 * (found.k + TILE_WIDTH))
+        # Measuring a list of many more rows would cost more than a scan.
+        spare = min(ROOM_FOR_TIES + 2 * found.rows.shape[1], len(self._points) // 4)
+        shape = (len(codes), 4 * (found.k + TILE_WIDTH) + spare)
         lists = Shortlists(
             found.k,
             self._error,

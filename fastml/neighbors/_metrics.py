@@ -55,6 +55,8 @@ def _in_safe_units(X: Any, space: Space, power: float = 1.0) -> Space:
     exponent = int(np.clip(np.frexp(float(typical))[1], -1000, 1000))
     if abs(exponent) * space.metric.p < 200:
         return space
+    if space.metric.p > 2:  # high powers of small gaps need the upper half of the range too
+        exponent = max(exponent - int(600 / space.metric.p), -1000)
     return Space(
         space.metric._replace(scales=np.ldexp(space.metric.scales, -exponent)),
         space.embed,

@@ -150,6 +150,7 @@ def _refuse_overflow(index: Index, found: Found) -> None:
 def _block_size(searcher: Searcher, k: int, n_queries: int, entries: int) -> int:
     """Cut the queries into equal tasks, a whole number for each thread. No answer depends on it."""
     cycles, n_threads = searcher.cycles(k), thread_count()
-    most = int(min(max(MOST_TASK_CYCLES / cycles, 16), TASK_ENTRIES / (entries + 32) + 1))
+    in_time = max(int(MOST_TASK_CYCLES / cycles), 16)
+    most = min(in_time, 1 + TASK_ENTRIES // (entries + 32), searcher.most_queries)
     n_tasks = n_threads * -(-n_queries // (most * n_threads))
     return max(-(-n_queries // n_tasks), min(int(LEAST_TASK_CYCLES / cycles), most))

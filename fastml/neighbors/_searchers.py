@@ -19,6 +19,8 @@ SCAN_PAIRS = 2**16
 
 
 class Searcher:
+    most_queries = 4096  # in one block
+
     def search(self, queries: Any, found: Found) -> None:
         """Offer each query's list every row that can get into it."""
         raise NotImplementedError
@@ -81,7 +83,8 @@ class TreeSearch(Searcher):
         """How well boxes prune depends on the data, so try some training rows as queries."""
         if k not in self._cycles:
             probes = self._points[:: len(self._points) // self.N_PROBES]
-            found = empty_lists(max(k, 1), np.full(len(probes), np.inf))
+            # One more, as each finds itself. A radius is taken to hold a few dozen rows.
+            found = empty_lists((k or 30) + 1, np.full(len(probes), np.inf))
             n_opened = self.count_opened_nodes(probes, found) / len(probes)
             self._cycles[k] = n_opened * (10 * probes.shape[1] + 80) + 200 * k
         return self._cycles[k]
@@ -138,10 +141,11 @@ class Precomputed(Searcher):
 
     def __init__(self, n_rows: int) -> None:
         self._rows = np.arange(n_rows, dtype=np.int64)[None]
+        self.most_queries = 1 + 4 * SCAN_PAIRS // n_rows  # a block is copied
 
     def search(self, queries: np.ndarray, found: Found) -> None:
         counts = np.array([self._rows.size], np.int64)
         offer_rows(found, self._rows, counts, np.ascontiguousarray(queries, np.float64))
 
     def cycles(self, k: int) -> float:
-        return 1000.0 * self._rows.size  # overstated, to keep the copy of a block small
+        return 2.0 * self._rows.size + 200 * k

@@ -150,6 +150,11 @@ def test_units_change_nothing(unit, p, d, form):
     assert_array_equal(counts, (cdist(X, X, "minkowski", p=p) <= radius).sum(axis=1) - 1)
 
 
+def test_a_high_power_keeps_small_gaps():
+    X = np.r_[0, 0.5, 0.7, np.arange(1, 40) * 100][:, None]
+    assert_allclose(NearestNeighbors(p=100).fit(X).kneighbors([[0]], 4)[0], [[0, 0.5, 0.7, 100]])
+
+
 @pytest.mark.parametrize("k", [5, 70])
 def test_distances_beyond_float64_are_refused(k):
     X = normal(1000, 3)
