@@ -247,7 +247,7 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
                 grown += grow_trees(columns, targets, population, planned, self.max_samples_)
             if step.stop_requested:
                 break
-        vars(self).update(forest_so_far())
+        self.__dict__.update(forest_so_far())
         self._say_done(len(grown), began)
 
     def _roots(self) -> np.ndarray:
