@@ -86,7 +86,7 @@ class EM:
     @functools.cached_property
     def total_scatter(self) -> TotalScatter:
         def whole_rows(rows: np.ndarray, start: int, space: Workspace) -> float:
-            space.table[:, : len(rows)], space.table[:, len(rows) :] = 1, 0
+            space.table[:] = 1
             return 0.0
 
         origin = self.X.mean(axis=0, dtype=FLOAT64)

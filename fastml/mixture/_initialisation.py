@@ -61,7 +61,6 @@ def _from_random_shares(em: EM, random_state: np.random.RandomState) -> _Guess:
 
     def share(rows: np.ndarray, start: int, space: Workspace) -> float:
         block = draws[start : start + len(rows)].T
-        space.table[:, len(rows) :] = 0
         np.divide(block, block.sum(axis=0), out=space.table[:, : len(rows)])
         return 0.0
 

@@ -13,8 +13,8 @@ from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 from fastml._support.threads import run_blocks
 from fastml.mixture._workspace import Workspace, round_up, rows_per_block
 
-# Fills the workspace's table with the shares of the block that starts at the given row of X, and
-# its padding with zeros. It returns the block's log-likelihood, if it knows one.
+# Fills the workspace's table with the shares of the block that starts at the given row of X.
+# It returns the block's log-likelihood, if it knows one.
 Sharer = Callable[[np.ndarray, int, Workspace], float]
 # With fewer rows, clearing and merging a block's sums would cost as much as computing them.
 FEWEST_ROWS = 512

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sklearn.mixture
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
@@ -228,7 +229,13 @@ def test_a_change_of_units_changes_nothing(kind, dtype, unit):
 @each_kind
 def test_a_mean_that_jumps_far_keeps_its_variance(kind):
     X = blobs() + 1e8
-    assert_follows_the_twin(X, kind, [[0.0, 0, 0]], 1e-10, variance=1e16, n_steps=1)
+    assert_follows_the_twin(X, kind, [[0.0, 0, 0]], 1e-10, n_steps=1)
+
+
+@each_kind
+def test_distant_float64_clusters_keep_their_covariance(kind):
+    X = np.r_[blobs(seed=0), blobs(seed=1) + 1e9]
+    assert_follows_the_twin(X, kind, [[0.0] * 3, [1e9] * 3], 1e-6)
 
 
 @each_kind
@@ -350,7 +357,7 @@ def test_verbose_prints_what_scikit_learn_prints(verbose, max_iter, capsys):
     assert printed[0] == printed[1]
 
 
-class StopAfterTwoIterations:
+class StopAfterTwoIterations(FitCallback):
     def __init__(self):
         self.models = []
 

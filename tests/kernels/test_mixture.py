@@ -28,8 +28,9 @@ def draw(dtype, *shapes):
 
 
 def padded(values, n_columns=None):
+    """Pad with ones: no kernel may count on zeros there."""
     n_columns = n_columns or values.shape[1] + 64
-    return np.pad(values, [(0, 0), (0, n_columns - values.shape[1])])
+    return np.pad(values, [(0, 0), (0, n_columns - values.shape[1])], constant_values=1)
 
 
 def sparse_shares(k, n, dtype):
@@ -83,7 +84,6 @@ def share(table, heights, negligible=0.0):
     table, scores = padded(table), np.empty(n, dtype)
     densities = empty_tiles(1, k, dtype)[0]
     total = share_rows(table, heights, np.full(k, negligible, dtype), densities, scores)
-    assert not table[:, n:].any()
     return table[:, :n], scores, total
 
 

@@ -22,11 +22,14 @@ _POSITIONS = np.array(
 def list_members(shares: np.ndarray, n_rows: int, members: np.ndarray) -> tuple[int, float]:
     """Write the positions of the positive shares into `members`. Return their number and sum.
 
-    `shares` is padded with zeros to a multiple of `GROUP`, and `members` is as long.
+    `members` needs room for `n_rows` rounded up to a multiple of `GROUP`.
     """
     n_members, total = 0, simd.splat(0.0, GROUP)
     for first in range(0, n_rows, GROUP):
-        group = simd.load(shares, first, GROUP)
+        if first + GROUP <= n_rows:
+            group = simd.load(shares, first, GROUP)
+        else:
+            group = simd.load_first(shares, first, n_rows - first, GROUP)
         mask = simd.bits(group > 0)
         simd.store(members, n_members, simd.load(_POSITIONS, (mask, 0), GROUP) + first)
         n_members += simd.count_ones(mask)

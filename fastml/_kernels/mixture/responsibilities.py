@@ -28,12 +28,11 @@ def share_rows(
 
     A share r at distance D adds r (1 + D) to the whitened sums of the M step. It becomes zero
     where that is at most `negligible[k]`. A row whose distances all overflowed gets no shares and
-    minus infinity. The padding gets no shares. `densities` (k, width) is scratch.
+    minus infinity. `densities` (k, width) is scratch.
     """
     width = simd.lanes(table, TILE_REGISTERS)
     log_likelihood = simd.splat(0.0, width)
     for first in range(0, len(scores), width):
-        is_row = simd.arange(table, width) < len(scores) - first
         peak = _log_density(table, heights, 0, first)
         for k in range(1, len(heights)):
             peak = simd.maximum(_log_density(table, heights, k, first), peak)
@@ -42,13 +41,14 @@ def share_rows(
             density = exp(_log_density(table, heights, k, first) - peak)
             simd.store(densities, (k, 0), density)
             total += density
-        reciprocal = simd.where(is_row, 1.0 / total, 0.0)
+        reciprocal = 1.0 / total
         for k in range(len(heights)):
             share = simd.load(densities, (k, 0), width) * reciprocal
             effect = simd.fma(share, simd.load(table, (k, first), width), share)
             simd.store(table, (k, first), simd.where(effect > negligible[k], share, 0.0))
         score = simd.where(peak > -np.inf, peak + log(total), peak)
         simd.store_first(scores, first, len(scores) - first, score)
+        is_row = simd.arange(table, width) < len(scores) - first
         log_likelihood += simd.convert(simd.where(is_row, score, 0.0), np.float64)
     return simd.total(log_likelihood)
 
