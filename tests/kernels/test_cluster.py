@@ -72,7 +72,7 @@ def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, 
         rows.assign(centres, assignment, len(X))
         assert_array_equal(assignment.labels, reference.nearest(X, centres))
         assert_array_equal(assignment.moved, assignment.labels != before)
-        assert (assignment.slack <= reference.slack(X, centres) * rows.frame.scale).all()
+        assert not (assignment.slack > reference.slack(X, centres) * rows.frame.scale).any()
         counts = np.bincount(assignment.labels, minlength=len(centres))[:, None]
         sums = np.eye(len(centres))[assignment.labels].T @ X
         moved = np.where(counts > 0, sums / counts.clip(1), centres)

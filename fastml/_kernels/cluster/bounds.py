@@ -31,7 +31,7 @@ class Assignment(NamedTuple):
     """What is known about each row."""
 
     labels: np.ndarray  # (n,) int32
-    slack: np.ndarray  # (n,) float32, zero or less where the label is in doubt
+    slack: np.ndarray  # (n,) float32; the label is in doubt unless this is positive
     moved: np.ndarray  # (n,) bool, set where a label changes
     losses: np.ndarray  # (k or STRIP, if that is more) the slack that each cluster just lost
 
