@@ -57,7 +57,7 @@ class TreeMixin(ReportsProgress):
         self.n_outputs_ = y.shape[1]
         self.max_features_ = count_features(self.max_features, n_features)
         if sample_weight is None:
-            targets = self._read_targets(y, np.ones(n_rows))
+            targets = self._read_targets(y, np.broadcast_to(1.0, n_rows))
         else:
             targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
         directions = check_directions(self, n_features, targets)

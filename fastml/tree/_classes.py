@@ -121,8 +121,4 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
         y = np.ascontiguousarray(y.T, np.float64)
         if not np.isfinite(y).all():
             raise ValueError("Input y contains NaN or infinity.")
-        if self.criterion == "poisson" and y.min() < 0:
-            raise ValueError("Some value(s) of y are negative: Poisson regression needs counts.")
-        if self.criterion == "poisson" and y.max() == 0:
-            raise ValueError("Sum of y is not positive, so no Poisson model can fit it.")
         return value_targets(self.criterion, y, weights)

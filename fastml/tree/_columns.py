@@ -57,7 +57,7 @@ def arrange(columns: Columns, weights: np.ndarray, presorted: bool) -> Table:
     table = Table(
         columns=columns,
         rows=rows,
-        owners=np.where(weights, np.int32(0), np.int32(-1)),
+        owners=np.where(weights if len(columns.indptr) else [], np.int32(0), np.int32(-1)),
         departs=np.empty(len(weights), np.uint8),
         column=np.empty(0 if presorted else len(rows) + 1, np.int64),
         spare=np.empty(len(rows) + 1, np.int64),

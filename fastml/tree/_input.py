@@ -26,6 +26,8 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         for_y = {"dtype": None, "ensure_2d": False}
         X, y = validate(tree, X, y, validate_separately=(for_X, for_y))
     y, n_rows = y.reshape(-1, 1) if y.ndim < 2 else y, X.shape[0]
+    if tree.criterion == "poisson":
+        _check_counts(np.asarray(y, np.float64))
     if len(y) != n_rows:
         raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
     if n_rows >= MOST_ROWS:
@@ -53,6 +55,13 @@ def check_queries(tree: Any, X: Any, check_values: bool) -> Any:
     finite = check_values and (sparse.issparse(X) or "allow-nan")
     options = {"dtype": np.float32, "accept_sparse": "csr", "order": "C"}
     return validate(tree, X, reset=False, ensure_all_finite=finite, **options)
+
+
+def _check_counts(y: np.ndarray) -> None:
+    if y.min() < 0:
+        raise ValueError("Some value(s) of y are negative, so no Poisson model can fit it.")
+    if y.max() == 0:
+        raise ValueError("Sum of y is not positive, so no Poisson model can fit it.")
 
 
 def _is_plain(array: Any, n_axes: int) -> bool:

@@ -8,7 +8,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.inspection import partial_dependence
 
@@ -157,13 +156,15 @@ def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
 
 
 def test_a_callback_can_stop_the_growth(monkeypatch):
-    class Stop(ScoringMonitor):
+    class Stop:
         def on_fit_task_end(self, estimator, context):
             return True
 
+        setup = teardown = on_fit_task_begin = on_fit_task_end
+
     X, y = mixed_data(np.random.default_rng(0), 300, 5)
     monkeypatch.setattr("fastml.tree._growing.BUDGET", 100)  # the root alone exceeds it
-    stopped = make_tree("gini").set_callbacks(Stop(scoring="accuracy")).fit(X, y)
+    stopped = make_tree("gini").set_callbacks(Stop()).fit(X, y)
     assert_same_tree(stopped, make_tree("gini", max_depth=1).fit(X, y))
 
 
@@ -244,7 +245,7 @@ def test_a_criterion_object_falls_back(monkeypatch):
 )
 def test_categorical_features_fall_back(monkeypatch):
     monkeypatch.delenv("FASTML_STRICT")
-    X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+    X, y = np.arange(4)[:, None], [0, 1, 0, 1]
     model = DecisionTreeClassifier(categorical_features=[0])
     with pytest.warns(fastml.FallbackWarning, match="categorical_features"):
         assert_array_equal(model.fit(X, y).predict(X), y)
