@@ -5,7 +5,6 @@ import pytest
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -218,21 +217,34 @@ def test_verbose_prints_what_scikit_learn_does(params, capsys):
     assert_allclose(np.float64(ours[1::2]), np.float64(theirs[1::2]))
 
 
-def test_a_monitor_scores_every_iteration():
-    monitor = ScoringMonitor(scoring=lambda model, X, y=None: {"score": model.score(X)})
-    model = KMeans(7, random_state=0).set_callbacks(monitor).fit(blobs(), np.zeros(400))
-    scores = [row["score"] for row in monitor.get_logs().data if row["task_name"] == "iteration"]
-    assert len(scores) == model.n_iter_
-    assert scores == sorted(scores)
-    assert scores[-1] == pytest.approx(-model.inertia_)
+class Recorder:
+    """A callback that scores the model after each iteration."""
+
+    def __init__(self, stop=False):
+        self.scores, self.stop = [], stop
+
+    def setup(self, estimator, context): ...
+
+    def teardown(self, estimator, context): ...
+
+    def on_fit_task_begin(self, estimator, context): ...
+
+    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+        if context.task_name == "iteration":
+            self.scores.append(fitted_estimator.score(X))
+            return self.stop
+
+
+def test_a_callback_sees_every_iteration():
+    recorder = Recorder()
+    model = KMeans(7, random_state=0).set_callbacks(recorder).fit(blobs())
+    assert len(recorder.scores) == model.n_iter_
+    assert recorder.scores == sorted(recorder.scores)
+    assert recorder.scores[0] < recorder.scores[-1] == pytest.approx(-model.inertia_)
 
 
 def test_a_callback_can_stop_the_fit():
-    class StopAtOnce(ScoringMonitor):
-        def on_fit_task_end(self, estimator, context):
-            return True
-
-    model = KMeans(7, n_init=5, random_state=0).set_callbacks(StopAtOnce(scoring="r2")).fit(blobs())
+    model = KMeans(7, n_init=5, random_state=0).set_callbacks(Recorder(stop=True)).fit(blobs())
     assert_same_model(model, KMeans(7, max_iter=1, random_state=0).fit(blobs()))
 
 
