@@ -138,7 +138,10 @@ class DenseRows:
         tiles = as_tiles(centres)
 
         def task(start: int, stop: int) -> None:
-            distances.measure_all(self.X[start:stop], tiles, out[start:stop])
+            for first in range(start, stop, self._block_rows):
+                block = slice(first, min(first + self._block_rows, stop))
+                widened = self.X[block].astype(np.float64, copy=False)  # once, not for each tile
+                distances.measure_all(widened, tiles, out[block])
 
         spread(task, self.n_rows, self.n_rows * (tiles.size / 8 + 4 * len(centres)))
 

@@ -5,6 +5,7 @@ import pytest
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -217,7 +218,7 @@ def test_verbose_prints_what_scikit_learn_does(params, capsys):
     assert_allclose(np.float64(ours[1::2]), np.float64(theirs[1::2]))
 
 
-class Recorder:
+class Recorder(FitCallback):
     """A callback that scores the model after each iteration."""
 
     def __init__(self, stop=False):
