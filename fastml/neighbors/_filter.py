@@ -39,8 +39,9 @@ LEAST_TO_RECODE = 64  # queries
 ENCODING_BLOCK = 2**18  # values
 
 
-def filter_cycles(n_rows: int, n_features: int, k: int) -> float:
+def filter_cycles(points: np.ndarray, k: int) -> float:
     """Estimate a query's cost: scoring all rows, its own code and tile, and each listed row."""
+    n_rows, n_features = points.shape
     return n_rows * (n_features / 32 + 0.2) + 6 * n_features + (k + 2) * (n_features + 500)
 
 
@@ -69,7 +70,7 @@ class FilteredSearch(Searcher):
         run_blocks(self._fill_tiles, len(self._tiles), block)
 
     def cycles(self, k: int) -> float:
-        return filter_cycles(len(self._points), self._points.shape[1], k)
+        return filter_cycles(self._points, k)
 
     def reaches(self, queries: np.ndarray) -> bool:
         """Tell whether a batch is served well enough, or would repay codes with a wider ball."""
@@ -114,7 +115,7 @@ class FilteredSearch(Searcher):
             rows=np.empty(shape, np.int64),
         )
         hit_scores = aligned_zeros((len(codes), TILE_WIDTH), np.int32)
-        hits = Hits(*np.empty((2, len(codes)), np.int64), hit_scores)
+        hits = Hits(np.empty_like(norms), np.empty_like(norms), hit_scores)
         shortlist(self._tiles, self._norms, codes.view(np.int32), lists, hits)
         return lists
 

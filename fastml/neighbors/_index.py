@@ -21,15 +21,32 @@ FEW_FEATURES, SOME_FEATURES, MANY_QUERIES = 15, 30, 8000
 SMALL_SEARCH, SMALL_BUILD = 2e5, 3e6
 
 
+class _DirectSearchers:
+    """The scan and the tree, which measure every row that they meet."""
+
+    def __init__(self, points: np.ndarray, metric: Metric, try_tree: bool) -> None:
+        self.scan = Scan(points, metric)
+        self._points, self._metric, self._try_tree = points, metric, try_tree
+        self._tree: TreeSearch | None = None
+
+    def fastest(self, k: int, most_features: int = SOME_FEATURES) -> Searcher:
+        n_rows, n_features = self._points.shape
+        if self._tree is None:
+            has_boxes = self._metric.kind < COSINE and n_rows > TreeSearch.FEWEST_ROWS
+            if not (has_boxes and (self._try_tree or n_features <= most_features)):
+                return self.scan
+            self._tree = TreeSearch(self._points, self._metric)
+        return self._tree if self._tree.cycles(k) < self.scan.cycles(k) else self.scan
+
+
 class Index:
     """Builds each searcher when it is first needed. Racing threads may build one twice."""
 
     def __init__(self, X: Any, metric: str, params: Mapping[str, Any], try_tree: bool) -> None:
-        self.n_rows, self._try_tree = X.shape[0], try_tree
+        self.n_rows = X.shape[0]
         self.space = PRECOMPUTED if metric == "precomputed" else make_space(metric, params, X)
         self.points = self.space.embed(X)
-        self._scan = Scan(self.points, self.space.metric)
-        self._tree: TreeSearch | None = None
+        self._direct = _DirectSearchers(self.points, self.space.metric, try_tree)
         self._filter: FilteredSearch | None = None
         self._sparse: SparseSearch | None = None
         self._scan_cycles = 0.0  # what all queries so far would have cost without an index
@@ -55,27 +72,18 @@ class Index:
             self._sparse = self._sparse or SparseSearch(points, metric)
             return self._sparse
         if not self._is_worth_an_index(k, len(queries)):
-            return self._scan
+            return self._direct.scan
         most_features = SOME_FEATURES if len(queries) >= MANY_QUERIES else FEW_FEATURES
-        exact = self._exact(k, most_features)
-        if metric.kind not in TO_EUCLIDEAN or filter_cycles(*points.shape, k) >= exact.cycles(k):
-            return exact
+        direct = self._direct.fastest(k, most_features)
+        if metric.kind not in TO_EUCLIDEAN or filter_cycles(points, k) >= direct.cycles(k):
+            return direct
         if self._filter is None or not self._filter.reaches(queries):
-            self._filter = FilteredSearch(points, metric, queries, self._exact)
+            self._filter = FilteredSearch(points, metric, queries, self._direct.fastest)
         return self._filter
 
     def _is_worth_an_index(self, k: int, n_queries: int) -> bool:
         """Scan until that has cost as much as building would: at worst twice the better choice."""
-        cycles = (n_queries + 3) * self._scan.cycles(k)  # making the tiles costs as three queries
+        cycles = (n_queries + 3) * self._direct.scan.cycles(k)  # tiling costs as three queries
         self._scan_cycles += cycles
         building = SMALL_BUILD + 100 * self.n_rows + 8 * self.points.size
         return cycles > SMALL_SEARCH and self._scan_cycles > building
-
-    def _exact(self, k: int, most_features: int = SOME_FEATURES) -> Searcher:
-        """Choose between the tree and a scan."""
-        has_boxes = self.space.metric.kind < COSINE and self.n_rows > TreeSearch.FEWEST_ROWS
-        if self._tree is None:
-            if not (has_boxes and (self._try_tree or self.points.shape[1] <= most_features)):
-                return self._scan
-            self._tree = TreeSearch(self.points, self.space.metric)
-        return self._tree if self._tree.cycles(k) < self._scan.cycles(k) else self._scan

@@ -39,8 +39,9 @@ class Space:
     measure: Transform = unchanged  # a distance -> the kernel's result, to rounding
 
 
-def _metric(kind: int, n_features: int, p: float = 2.0) -> Metric:
-    return Metric(kind, float(p), np.ones(n_features))
+def _metric(kind: int, X: Any, p: float = 2.0) -> Metric:
+    """Sparse rows, which may have billions of columns, have one scale for all."""
+    return Metric(kind, float(p), np.ones(1 if sparse.issparse(X) else X.shape[1]))
 
 
 def _in_safe_units(X: Any, space: Space, power: float = 1.0) -> Space:
@@ -90,14 +91,14 @@ def _chebyshev(X: Any) -> Space:
 
 
 def _sqeuclidean(X: Any) -> Space:
-    return _in_safe_units(X, Space(_metric(metrics.SQUARES, X.shape[1])), power=2)
+    return _in_safe_units(X, Space(_metric(metrics.SQUARES, X)), power=2)
 
 
 def _minkowski(X: Any, p: float = 2, w: Any = None) -> Space:
     if p is None or not p > 0:
         raise ValueError(f"p must be greater than 0 for the Minkowski metric, not {p}.")
     kinds = {1: metrics.MANHATTAN, 2: metrics.EUCLIDEAN, np.inf: metrics.CHEBYSHEV}
-    metric = _metric(kinds.get(p, metrics.POWERS), X.shape[1], p)
+    metric = _metric(kinds.get(p, metrics.POWERS), X, p)
     if w is not None:
         w = _per_feature(w, "w", X.shape[1])
         metric = metric._replace(scales=np.where(w > 0, w ** (1 / p), 0.0))
@@ -139,7 +140,7 @@ def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
         return white
 
     if eigenvalues[0] > -1e-12 * abs(eigenvalues[-1]):
-        return Space(_metric(metrics.EUCLIDEAN, n_features), whiten)
+        return Space(_metric(metrics.EUCLIDEAN, X), whiten)
     # Not a metric, but scikit-learn takes it, and it may be positive on the data at hand.
     signed = Metric(metrics.SIGNED_SQUARES, 2.0, np.sign(eigenvalues))
     return Space(signed, whiten, _root_of_signed_squares, np.square)
@@ -164,7 +165,7 @@ def _unit_rows(X: Any) -> Any:
 
 
 def _cosine(X: Any) -> Space:
-    return Space(_metric(metrics.COSINE, X.shape[1]), _unit_rows)
+    return Space(_metric(metrics.COSINE, X), _unit_rows)
 
 
 def _correlation(X: Any) -> Space:
@@ -190,7 +191,7 @@ def _haversine(X: Any) -> Space:
         )
 
     return Space(
-        _metric(metrics.EUCLIDEAN, 3),
+        Metric(metrics.EUCLIDEAN, 2.0, np.ones(3)),
         on_sphere,
         lambda chord: 2 * np.arcsin(np.minimum(chord / 2, 1.0)),
         lambda angle: np.where(angle < np.pi, 2 * np.sin(np.minimum(angle, np.pi) / 2), np.inf),
@@ -206,7 +207,7 @@ def _hamming(X: Any, w: Any = None) -> Space:
 
 
 def _jaccard(X: Any) -> Space:
-    return Space(_metric(metrics.JACCARD, X.shape[1]), lambda r: (r != 0).astype("f4", order="C"))
+    return Space(_metric(metrics.JACCARD, X), lambda r: (r != 0).astype("f4", order="C"))
 
 
 def _nan_euclidean(
@@ -219,7 +220,7 @@ def _nan_euclidean(
 
     power = 2 if squared else 1
     space = Space(
-        _metric(metrics.NAN_EUCLIDEAN, X.shape[1]),
+        _metric(metrics.NAN_EUCLIDEAN, X),
         embed,
         # Rows with no feature in common are ranked as infinitely far, and reported as NaN.
         lambda result: np.where(result < np.inf, result**power, np.nan),

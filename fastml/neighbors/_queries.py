@@ -81,22 +81,22 @@ def within_radius(index: Index, X: Any, radii: np.ndarray, by_distance: bool) ->
         searcher.search(_take(queries, places), found)
         return found
 
+    def finish(found: Found, places: np.ndarray) -> Packed:
+        part = _sorted_and_packed(found, places, index.n_rows, by_distance, X is None)
+        if not is_converted:
+            return part
+        distances, owners = space.report(part.distances), np.repeat(places, part.counts)
+        is_inside = (part.distances <= limits[owners]) & ~np.isnan(distances)
+        return part._replace(distances=distances).keeping(is_inside | (distances <= radii[owners]))
+
     def search_block(places: np.ndarray, capacity: int) -> list[Packed]:
         """Queries that overflow their list come back empty, and again in a later part."""
         found = search(places, capacity)
         is_full, longest = found.counts > capacity, int(found.counts.max())
         found.counts[is_full] = 0
-        part = _sorted_and_packed(found, places, index.n_rows, by_distance, X is None)
-        if is_converted:
-            distances, owners = space.report(part.distances), np.repeat(places, part.counts)
-            is_inside = (part.distances <= limits[owners]) & ~np.isnan(distances)
-            part = part._replace(distances=distances).keeping(
-                is_inside | (distances <= radii[owners])
-            )
-        parts, again, step = [part], places[is_full], 1 + 8 * TASK_ENTRIES // (longest + 1)
-        for first in range(0, len(again), step):
-            parts += search_block(again[first : first + step], longest)
-        return parts
+        again, step = places[is_full], 1 + 8 * TASK_ENTRIES // (longest + 1)
+        groups = (again[first : first + step] for first in range(0, len(again), step))
+        return [finish(found, places), *(finish(search(g, longest), g) for g in groups)]
 
     capacity = index.n_rows
     if n_queries > N_PROBES and n_queries * index.n_rows > TASK_ENTRIES:

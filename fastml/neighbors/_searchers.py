@@ -108,7 +108,9 @@ def _in_groups(corners: np.ndarray) -> np.ndarray:
 
 
 def compressed(matrix: Any, metric: Metric) -> Compressed:
-    """Unpack a CSR or CSC matrix. A sparse metric's scales are all one power of two."""
+    """Unpack a CSR or CSC matrix, and apply the metric's scale, a power of two."""
+    if max(matrix.shape) > 2**32:
+        raise ValueError(f"Sparse input can have 2**32 rows and columns, not {matrix.shape}.")
     values = matrix.data if metric.scales[0] == 1 else matrix.data * metric.scales[0]
     indices = matrix.indices
     indices = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
@@ -120,7 +122,13 @@ class SparseSearch(Searcher):
 
     def __init__(self, points: Any, metric: Metric) -> None:
         self._metric = metric
-        by_row, by_column = compressed(points, metric), compressed(points.tocsc(), metric)
+        by_row, narrow = compressed(points, metric), points
+        # Hashed features leave most columns empty. Those then share one slot, the last.
+        self._used = np.unique(points.indices) if points.shape[1] > points.nnz else None
+        if self._used is not None:
+            parts = points.data, self._slots(points.indices), points.indptr
+            narrow = sparse.csr_array(parts, (points.shape[0], len(self._used) + 1))
+        by_column = compressed(narrow.tocsc(), metric)
         with np.errstate(over="ignore"):
             terms = abs(by_row.values) if metric.kind == MANHATTAN else by_row.values**2
         sizes = sparse.csr_array((terms, points.indices, points.indptr), points.shape).sum(axis=1)
@@ -129,11 +137,17 @@ class SparseSearch(Searcher):
         self._cycles = 3.0 * (len(sizes) + (np.diff(by_column.starts) ** 2.0).sum() / len(sizes))
 
     def search(self, queries: Any, found: Found) -> None:
-        overlaps = np.empty(len(self._index.sizes))
-        search_sparse(self._index, compressed(queries, self._metric), found, overlaps)
+        slots, overlaps = self._slots(queries.indices), np.empty(len(self._index.sizes))
+        search_sparse(self._index, compressed(queries, self._metric), slots, found, overlaps)
 
     def cycles(self, k: int) -> float:
         return self._cycles + 2000 * k
+
+    def _slots(self, columns: np.ndarray) -> np.ndarray:
+        if self._used is None:
+            return columns.astype(np.int64)
+        first, stop = (self._used.searchsorted(columns, side) for side in ("left", "right"))
+        return np.where(first < stop, first, len(self._used))
 
 
 class Precomputed(Searcher):

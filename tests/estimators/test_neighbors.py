@@ -206,6 +206,18 @@ def test_sparse_and_dense_mix(metric):
             assert_same_neighbors(model.kneighbors(form(X[:90]), 9), expected)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("n_stored", [0, 300])
+def test_billions_of_empty_columns(metric, n_stored):
+    X = normal(400, 30) * (normal(400, 30, seed=1) > 1)
+    X[:300, 4] = X[n_stored:300] = 0  # only the queries have column 4
+    narrow = sparse.csr_array(X)
+    parts = narrow.data, narrow.indices * np.int64(2**27), narrow.indptr
+    wide = sparse.csr_array(parts, (400, 2**32))
+    found = NearestNeighbors(metric=metric).fit(wide[:300]).kneighbors(wide[300:])
+    assert_same_neighbors(found, NearestNeighbors(metric=metric).fit(X[:300]).kneighbors(X[300:]))
+
+
 @pytest.mark.parametrize("is_graph", [False, True])
 def test_precomputed(is_graph):
     X, queries = normal(300, 3), normal(40, 3, seed=1)

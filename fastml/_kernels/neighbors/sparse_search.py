@@ -38,12 +38,15 @@ class InvertedRows(NamedTuple):
 
 @kernel
 def search_sparse(
-    index: InvertedRows, queries: Compressed, found: Found, overlaps: np.ndarray
+    index: InvertedRows, queries: Compressed, slots: np.ndarray, found: Found, overlaps: np.ndarray
 ) -> None:
-    """Offer each query all rows that can matter. `overlaps` is scratch, (n,)."""
+    """Offer each query all rows that can matter. `overlaps` is scratch, (n,).
+
+    `slots` is `queries.indices`, in the numbering of `index.by_column`.
+    """
     for q in range(len(queries.starts) - 1):
         columns, values = _entries(queries, q)
-        size = _find_overlaps(index, columns, values, overlaps)
+        size = _find_overlaps(index, slots[queries.starts[q] :], values, overlaps)
         for first in range(0, len(overlaps), LANES):
             bounds = _lower_bounds(index, overlaps, first, size)
             lanes = simd.bits(bounds <= found.limits[q])
@@ -74,14 +77,14 @@ def _entries(matrix: Compressed, i: int) -> tuple[np.ndarray, np.ndarray]:
 
 @helper
 def _find_overlaps(
-    index: InvertedRows, columns: np.ndarray, values: np.ndarray, overlaps: np.ndarray
+    index: InvertedRows, slots: np.ndarray, values: np.ndarray, overlaps: np.ndarray
 ) -> float:
     """Write a query's overlap with every row, and return its size."""
     overlaps[:] = 0.0
     size = 0.0
-    for j in range(len(columns)):
+    for j in range(len(values)):
         value = values[j]
-        rows, others = _entries(index.by_column, int(np.int64(columns[j])))
+        rows, others = _entries(index.by_column, slots[j])
         if index.kind == MANHATTAN:
             size += abs(value)
             for i in range(len(rows)):  # the smaller magnitude, if the signs agree
