@@ -20,7 +20,8 @@ MOST_ROWS = 2**30
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
     if _is_plain(X, 2) and _is_plain(y, 1):
-        X = validate(tree, X.astype(np.float32, copy=False), skip_check_array=True)
+        X, tree.n_features_in_ = np.require(X, np.float32, ["ALIGNED"]), X.shape[1]
+        vars(tree).pop("feature_names_in_", None)
     else:
         for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
         for_y = {"dtype": None, "ensure_2d": False}

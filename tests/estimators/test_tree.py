@@ -8,11 +8,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.inspection import partial_dependence
 
 import fastml
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
+from tests.processes import run
 from tests.trees import CRITERIA, assert_same_tree, both, make_tree, mixed_data
 
 CHOICES = {
@@ -156,7 +158,7 @@ def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
 
 
 def test_a_callback_can_stop_the_growth(monkeypatch):
-    class Stop:
+    class Stop(FitCallback):
         def on_fit_task_end(self, estimator, context):
             return True
 
@@ -166,6 +168,29 @@ def test_a_callback_can_stop_the_growth(monkeypatch):
     monkeypatch.setattr("fastml.tree._growing.BUDGET", 100)  # the root alone exceeds it
     stopped = make_tree("gini").set_callbacks(Stop()).fit(X, y)
     assert_same_tree(stopped, make_tree("gini", max_depth=1).fit(X, y))
+
+
+@pytest.mark.process
+def test_same_trees_as_plain_python():
+    code = """
+    import numpy as np
+    from tests.trees import CRITERIA, assert_same_tree, both, mixed_data
+
+    X, y = mixed_data(np.random.default_rng(0), 40, 6)
+    X[::4, 0] = np.nan
+    for criterion in CRITERIA:
+        assert_same_tree(*both(criterion, X, y, max_leaf_nodes=6))
+        assert_same_tree(*both(criterion, X, y, 1 + 9 * y, splitter="random"))
+    """
+    run(code, NUMBA_DISABLE_JIT=1)
+
+
+def test_a_refit_on_an_array_forgets_feature_names():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    tree = make_tree("gini").fit(X, y)
+    with pytest.warns(UserWarning, match="feature names"):
+        tree.predict(X.to_numpy())
+    assert not hasattr(tree.fit(X.to_numpy(), y.to_numpy()), "feature_names_in_")
 
 
 def test_export_and_plot():

@@ -37,7 +37,8 @@ def improve(
     has_zeros, has_missing = len(column) < node.n_rows, value_of(column[-1]) == np.inf
     # A cut that breaks a monotonic constraint shows it only when judged, so it may raise no bar.
     mesh.margin = np.inf if direction else 2 * node.slack
-    for is_second in range(has_zeros and column[0] > 0, 2 if has_zeros or has_missing else 1):
+    first_run = 1 if has_zeros and column[0] > 0 else 0
+    for is_second in range(first_run, 2 if has_zeros or has_missing else 1):
         run = column
         if has_zeros or is_second:
             run = window(search.run, 0, _arrange(column, has_zeros, is_second, search.run))
