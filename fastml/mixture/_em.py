@@ -56,6 +56,7 @@ class EM:
         state = self._state_if_accurate(estimate, dtype)
         if state is None or _shrinkage(old, state.mixture) > MOST_SHRINKAGE:
             centres = np.where(np.isfinite(estimate.centroids), estimate.centroids, old.means)
+            del estimate, state  # wide data needs the room
             share = _sharer(Density(old, FLOAT64, CAREFUL_TOLERANCE))
             estimate = self._estimate_carefully(share, centres)
             state = self._state(estimate)

@@ -54,14 +54,13 @@ class _Run:
         mixture, covariances = self.state
         if covariances is None:
             covariances = covariances_from_factors(mixture.kind, mixture.factors)
-        arrays = {
-            "weights_": mixture.weights,
-            "means_": mixture.means,
-            "covariances_": covariances,
-            "precisions_cholesky_": mixture.factors,
-            "precisions_": precisions_from_factors(mixture.kind, mixture.factors),
-        }
-        return {name: array.astype(self.dtype, copy=False) for name, array in arrays.items()} | {
+        factors = mixture.factors.astype(self.dtype, copy=False)
+        return {
+            "weights_": mixture.weights.astype(self.dtype, copy=False),
+            "means_": mixture.means.astype(self.dtype, copy=False),
+            "covariances_": covariances.astype(self.dtype, copy=False),
+            "precisions_cholesky_": factors,
+            "precisions_": precisions_from_factors(mixture.kind, factors),
             "converged_": self.converged,
             "n_iter_": len(self.lower_bounds),
             "lower_bound_": self.dtype.type(self.lower_bound),

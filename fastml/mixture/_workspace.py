@@ -13,7 +13,7 @@ from fastml._kernels.spatial.tiles import empty_tiles
 # Whole tiles for every dtype and CPU.
 BLOCK_UNIT = 64
 # A block's rows and table should stay in cache from the E step to the M step.
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**17
 # Multiply-adds in a block: what hides the cost of a task, and what keeps Ctrl-C prompt.
 USUAL_WORK, MOST_WORK = 2**24, 2**31
 
@@ -40,9 +40,8 @@ class Workspace(threading.local):
         self.n_rows, self.dtype = n_rows, dtype
         self.tile = empty_tiles(1, n_features, dtype)[0]
         # The spare cache line keeps a column of the table from crowding into one cache set.
-        self.table = aligned_zeros(
-            (n_components, n_rows + CACHE_LINE_BYTES // dtype.itemsize), dtype
-        )
+        n_columns = n_rows + CACHE_LINE_BYTES // dtype.itemsize
+        self.table = aligned_zeros((n_components, n_columns), dtype)
         self.densities = aligned_zeros((n_components, self.tile.shape[1]), dtype)
         self.scores = np.empty(n_rows, dtype)
 

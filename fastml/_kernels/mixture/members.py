@@ -1,9 +1,9 @@
-"""The rows in which a component has a share.
+"""The rows in which a component has a share, and the adding up of their terms.
 
 Far from a component its responsibilities are zero, so the M step walks a list of members instead
 of all rows. The list is built without a branch, eight rows at a time: their mask selects a line of
 positions from a table, all eight are stored, and the end of the list moves by the number that
-count. (Langdale and Lemire, Parsing Gigabytes of JSON per Second, 2019.)
+count.
 """
 
 import numpy as np
