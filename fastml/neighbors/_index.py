@@ -44,7 +44,9 @@ class Index:
 
     def __init__(self, X: Any, metric: str, params: Mapping[str, Any], try_tree: bool) -> None:
         self.n_rows = X.shape[0]
-        self.space = PRECOMPUTED if metric == "precomputed" else make_space(metric, params, X)
+        self.space = PRECOMPUTED
+        if metric != "precomputed":
+            self.space = make_space(metric, params, X, allow_indefinite=True)
         self.points = self.space.embed(X)
         self._direct = _DirectSearchers(self.points, self.space.metric, try_tree)
         self._filter: FilteredSearch | None = None

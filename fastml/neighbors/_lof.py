@@ -131,6 +131,11 @@ class LocalOutlierFactor(
 
     def _densities_at(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """One over the mean reach. No neighbour counts as nearer than its own k-th neighbour."""
+        if np.isnan(distances[:, -1]).any():
+            raise ValueError(
+                f"A row shares its known features with fewer than {self.n_neighbors_} training "
+                "rows, so its density is undefined. Drop or impute rows that are mostly NaN."
+            )
         reach = _row_means(lambda at: np.maximum(distances[at], self._k_distances[rows[at]]), rows)
         return 1.0 / (reach + self._padding)
 

@@ -49,11 +49,7 @@ def _in_safe_units(X: Any, space: Space, power: float = 1.0) -> Space:
 
     The reported distance is proportional to the gaps to the `power`.
     """
-    sample = X.data if sparse.issparse(X) else X[:: max(1, len(X) // 64)]
-    if not sparse.issparse(X):
-        sample = (sample / 2.0 - sample[0] / 2.0) * space.metric.scales
-    typical = np.fmax.reduce(abs(sample), axis=None, initial=0)
-    exponent = int(np.clip(np.frexp(float(typical))[1], -1000, 1000))
+    exponent = _exponent_of_gaps(X, space.metric.scales)
     if abs(exponent) * space.metric.p < 200:
         return space
     if space.metric.p > 2:  # high powers of small gaps need the upper half of the range too
@@ -64,6 +60,24 @@ def _in_safe_units(X: Any, space: Space, power: float = 1.0) -> Space:
         lambda result: np.ldexp(space.report(result), int(exponent * power)),
         lambda distance: space.measure(np.ldexp(distance, -int(exponent * power))),
     )
+
+
+def _exponent_of_gaps(X: Any, scales: np.ndarray) -> int:
+    """Estimate log2 of the gaps between rows, erring towards zero.
+
+    Scaling by one outlier would flush the other distances to zero. So small gaps are judged by
+    the largest in a sample, and large gaps by its median.
+    """
+    if sparse.issparse(X):
+        gaps = abs(X.data[:: max(1, X.nnz // 256)].astype(np.float64))
+    else:
+        halves = X[:: max(1, len(X) // 64)].astype(np.float64) / 2  # whose gaps cannot overflow
+        gaps = np.fmax.reduce(abs(halves[1:] - halves[:-1]) * scales, axis=1)
+    exponents = np.sort(np.frexp(gaps[gaps > 0])[1])
+    if not len(exponents):
+        return 0
+    median, largest = int(exponents[(len(exponents) - 1) // 2]), int(exponents[-1])
+    return max(largest, -1000) if largest < 0 else min(max(median, 0), 1000)
 
 
 def _per_feature(values: Any, name: str, n_features: int) -> np.ndarray:
@@ -264,6 +278,11 @@ def uncovered_metric(metric: Any, params: Mapping[str, Any] | None) -> str | Non
     return None
 
 
-def make_space(metric: str, params: Mapping[str, Any] | None, X: Any) -> Space:
+def make_space(
+    metric: str, params: Mapping[str, Any] | None, X: Any, allow_indefinite: bool = False
+) -> Space:
     """Return the space of a covered metric for the validated training rows X."""
-    return SPACES[metric](X, **(params or {}))
+    space = SPACES[metric](X, **(params or {}))
+    if space.metric.kind == metrics.SIGNED_SQUARES and not allow_indefinite:
+        raise ValueError("The mahalanobis metric needs a positive semi-definite V or VI.")
+    return space

@@ -29,7 +29,7 @@ def pairwise_distances(
     n_queries, n_rows = X.shape[0], Y.shape[0]
     job = f"The matrix of {n_queries:,} x {n_rows:,} distances"
     require_memory(8 * n_queries * n_rows, job, "Use fewer rows.")
-    space = make_space(metric, params, Y)
+    space = make_space(metric, params, Y, allow_indefinite=True)
     points = space.embed(Y)
     queries = points if is_square else space.embed(X)
     rows, counts = np.arange(n_rows, dtype=np.int64)[None], np.array([n_rows], np.int64)

@@ -150,6 +150,21 @@ def test_units_change_nothing(unit, p, d, form):
     assert_array_equal(counts, (cdist(X, X, "minkowski", p=p) <= radius).sum(axis=1) - 1)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_one_extreme_row_spoils_no_other_distance(form):
+    X = normal(600, 3)
+    X[0] = 1e300
+    distances, rows = twin.k_nearest(cdist(X[1:], X[1:]), 5)
+    found = NearestNeighbors().fit(form(X)).kneighbors(X[1:])
+    assert_same_neighbors(found, (distances, rows + 1), rtol=1e-15)
+
+
+def test_an_indefinite_matrix_serves_where_it_is_positive():
+    X, VI = normal(300, 2) * [1, 0] + np.arange(300)[:, None] * [1, 1e-9], np.diag([1.0, -1])
+    found = NearestNeighbors(metric="mahalanobis", metric_params={"VI": VI}).fit(X).kneighbors(X)
+    assert_same_neighbors(found, twin.k_nearest(cdist(X, X, "mahalanobis", VI=VI), 5), rtol=1e-9)
+
+
 def test_a_high_power_keeps_small_gaps():
     X = np.r_[0, 0.5, 0.7, np.arange(1, 40) * 100][:, None]
     assert_allclose(NearestNeighbors(p=100).fit(X).kneighbors([[0]], 4)[0], [[0, 0.5, 0.7, 100]])

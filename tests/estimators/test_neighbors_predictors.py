@@ -96,6 +96,12 @@ def test_lof_warns_of_duplicates(novelty):
     assert np.isfinite(model.negative_outlier_factor_).all()
 
 
+def test_lof_refuses_a_row_without_comparable_neighbors():
+    X = [[np.nan, 1], [1, np.nan], [2, np.nan], [3, np.nan]]
+    with pytest.raises(ValueError, match="density is undefined"):
+        LocalOutlierFactor(2, metric="nan_euclidean").fit(X)
+
+
 def test_lof_on_few_equal_rows():
     with pytest.warns(UserWarning, match="greater than the total number of samples"):
         model = LocalOutlierFactor().fit(np.ones((6, 2)))
