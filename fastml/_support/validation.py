@@ -1,11 +1,15 @@
 """scikit-learn's validation, and the checks it leaves out that unguarded kernels need."""
 
 import copy
+import sys
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
+
+# For a longer frame the general checks are a small part of the work.
+_SHORT_FRAME = 256
 
 
 def validate(estimator: Any, X: Any, y: Any = "no_validation", **options: Any) -> Any:
@@ -18,6 +22,50 @@ def validate(estimator: Any, X: Any, y: Any = "no_validation", **options: Any) -
     if isinstance(checked, tuple):
         return _kernel_ready(checked[0]), checked[1]
     return _kernel_ready(checked)
+
+
+def validate_queries(
+    estimator: Any, X: Any, dtype: type, finite: bool | str = True, sparse_format: Any = "csr"
+) -> Any:
+    """Return the rows for a fitted model as a C-ordered array of `dtype`, or as a sparse matrix.
+
+    scikit-learn's checks take 60 µs on an array and 400 µs on a frame, far longer than
+    predicting a row. So plain numbers of the right width and names skip them. All else, and so
+    every error, goes through them. `finite` is their `ensure_all_finite`; where it is
+    "allow-nan", a sparse X may still hold no NaN.
+    """
+    rows = _plain_rows(X, vars(estimator).get("feature_names_in_"))
+    if rows is not None and rows.shape[1] == estimator.n_features_in_:
+        rows = np.asarray(rows, dtype, order="C")
+        if rows.flags.aligned and not (finite and _has_unfit_value(rows, finite == "allow-nan")):
+            return rows
+    finite = finite and (sparse.issparse(X) or finite)
+    options = {"dtype": dtype, "accept_sparse": sparse_format, "order": "C"}
+    return validate(estimator, X, reset=False, ensure_all_finite=finite, **options)
+
+
+def is_plain(array: Any, n_axes: int) -> bool:
+    """Tell whether this is a NumPy array of real numbers that is not empty."""
+    is_numeric = type(array) is np.ndarray and array.dtype.kind in "biuf"
+    return is_numeric and array.ndim == n_axes and array.size > 0
+
+
+def _plain_rows(X: Any, names: np.ndarray | None) -> np.ndarray | None:
+    if names is not None:
+        pandas = sys.modules.get("pandas")
+        is_short_frame = pandas and type(X) is pandas.DataFrame and len(X) <= _SHORT_FRAME
+        if not (is_short_frame and X.columns.tolist() == names.tolist()):
+            return None
+        X = X.to_numpy()
+        if X.dtype == object and set(map(type, X.flat)) <= {bool, int, float}:
+            X = X.astype(np.float64)  # Boolean columns beside numeric ones
+    return X if is_plain(X, 2) else None
+
+
+def _has_unfit_value(rows: np.ndarray, allow_nan: bool) -> bool:
+    if allow_nan:  # these two pass over NaN, and need no array of flags
+        return np.fmax.reduce(rows, None) == np.inf or np.fmin.reduce(rows, None) == -np.inf
+    return not -np.inf < rows.min() <= rows.max() < np.inf
 
 
 def check_sparse_structure(X: Any) -> None:
