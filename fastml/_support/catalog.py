@@ -23,14 +23,14 @@ class Entry(NamedTuple):
         return getattr(importlib.import_module(f"{package}.{self.module}"), self.name)
 
 
-_CATEGORIES = "`categorical_features` (scikit-learn 1.10)"
+_TREE_OPTIONS = "a `Criterion` object; `categorical_features` (scikit-learn 1.10)"
 _METRICS = "a callable or unlisted metric"
 
 CATALOG = {
     entry.name: entry
     for entry in [
-        Entry("tree", "DecisionTreeClassifier", Level.IDENTICAL, _CATEGORIES),
-        Entry("tree", "DecisionTreeRegressor", Level.IDENTICAL, _CATEGORIES),
+        Entry("tree", "DecisionTreeClassifier", Level.IDENTICAL, _TREE_OPTIONS),
+        Entry("tree", "DecisionTreeRegressor", Level.IDENTICAL, _TREE_OPTIONS),
         Entry("neighbors", "NearestNeighbors", Level.IDENTICAL, _METRICS),
         Entry("neighbors", "KNeighborsClassifier", Level.IDENTICAL, _METRICS),
         Entry("neighbors", "KNeighborsRegressor", Level.IDENTICAL, _METRICS),
