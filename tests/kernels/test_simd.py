@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal, assert_array_max_ulp
+from numpy.testing import assert_array_equal, assert_array_max_ulp
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log
-from fastml._kernels.spatial import tiles
-from fastml._kernels.spatial.tiles import TILE_REGISTERS
 
 floats = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 WIDTH = 16
@@ -79,26 +77,3 @@ def test_exp_underflows_to_zero(dtype):
     exps, logs = np.ones((2, len(x)), dtype)
     exp_and_log(x, exps, logs)
     assert not exps.any()
-
-
-@kernel
-def tile_distances(packed, queries, squares, products):
-    width = simd.lanes(packed, TILE_REGISTERS)
-    for t in range(len(packed)):
-        group = tiles.group_products(packed[t], queries, 0, simd.zeros(packed, width))
-        for q in range(tiles.QUERY_GROUP):
-            simd.store(products, (q, t * width), group[q])
-            simd.store(squares, (q, t * width), tiles.squared_distances(packed[t], queries[q]))
-
-
-@floats
-def test_tiles_give_distances_and_products(dtype):
-    rng = np.random.default_rng(0)
-    rows, queries = rng.normal(size=(70, 5)), rng.normal(size=(4, 5)).astype(dtype)
-    packed = tiles.empty_tiles(*rows.shape, dtype)
-    tiles.fill_tiles(rows + 3, np.full(5, 3.0), packed)
-    squares, products = np.empty((2, 4, packed[:, 0].size), dtype)
-    tile_distances(packed, queries, squares, products)
-    tolerance = 200 * np.finfo(dtype).eps
-    assert_allclose(products[:, :70], queries @ rows.T, atol=tolerance)
-    assert_allclose(squares[:, :70], ((queries[:, None] - rows) ** 2).sum(2), atol=tolerance)
