@@ -15,11 +15,10 @@ from fastml._kernels.density.summation import Cloud, Tolerance
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.memory import require_memory
 from fastml._support.sklearn_compat import check_sample_weight
-from fastml._support.validation import validate
-from fastml.neighbors._density_sums import build_cloud, log_volume, make_bump, sum_bumps
+from fastml._support.validation import validate, validate_queries
+from fastml.neighbors._density_sums import BUMPS, build_cloud, log_volume, make_bump, sum_bumps
 from fastml.neighbors._metrics import Space, make_space, uncovered_metric
 
-FLOATS = [np.float64, np.float32]
 ROUNDING = 2.0**-53
 
 
@@ -51,7 +50,7 @@ class KernelDensity(KernelEstimator, sklearn.neighbors.KernelDensity):
         """Keep the rows and their weights. The first query builds an index of them."""
         if self.algorithm == "kd_tree" and self.metric not in KDTree.valid_metrics:
             raise ValueError(f"invalid metric for a kd_tree: {self.metric!r} needs a ball_tree.")
-        self._fit_X = X = validate(self, X, dtype=FLOATS, order="C")
+        self._fit_X = X = validate(self, X, dtype=[np.float64, np.float32], order="C")
         self._fit_weights = None
         if sample_weight is not None:
             self._fit_weights = check_sample_weight(
@@ -69,7 +68,11 @@ class KernelDensity(KernelEstimator, sklearn.neighbors.KernelDensity):
     def score_samples(self, X: Any) -> np.ndarray:
         """Return the log of the density at each row."""
         check_is_fitted(self)
-        X = validate(self, X, dtype=FLOATS, order="C", reset=False)
+        if self.kernel not in BUMPS:  # set_params may have changed these three since the fit
+            raise ValueError(f"kernel must be one of {list(BUMPS)}, not {self.kernel!r}.")
+        if not (self.atol >= 0 and self.rtol >= 0):
+            raise ValueError(f"atol and rtol must be >= 0, not {self.atol} and {self.rtol}.")
+        X = validate_queries(self, X, np.float64, sparse_format=False)
         bandwidth = float(self.bandwidth_)
         bump = make_bump(self.kernel, bandwidth, self._space, self._fit_metric == "haversine")
         volume = log_volume(self.kernel, bandwidth, self.n_features_in_)

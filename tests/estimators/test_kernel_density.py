@@ -212,6 +212,12 @@ def test_bad_settings_are_refused(parameters, weights, cause):
         KernelDensity(**parameters).fit(rows(), sample_weight=weights)
 
 
+@pytest.mark.parametrize(("name", "value"), [("kernel", "box"), ("atol", -1), ("rtol", np.nan)])
+def test_bad_settings_after_the_fit_are_refused(name, value):
+    with pytest.raises(ValueError, match=name):
+        KernelDensity().fit(rows()).set_params(**{name: value}).score(rows())
+
+
 def test_an_unlisted_metric_falls_back(monkeypatch):
     monkeypatch.delenv("FASTML_STRICT")
     X = rows(50)
