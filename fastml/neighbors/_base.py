@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import computes, lazy
 from fastml._support.sklearn_compat import neighbors as compat
-from fastml._support.validation import validate
+from fastml._support.validation import is_plain, validate, validate_queries
 from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import SPARSE_METRICS, uncovered_metric
 from fastml.neighbors._precomputed import (
@@ -26,6 +26,7 @@ COMMON_PARAMETERS = "n_neighbors algorithm leaf_size metric p metric_params n_jo
 MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 # For these, scikit-learn returns float32 distances between float32 rows.
 KEEP_FLOAT32 = ("cosine", "nan_euclidean", "precomputed")
+SMALL_INPUT = 2**16  # values; for more, scikit-learn's one pass is the quicker check
 
 
 class NeighborsModel:
@@ -85,13 +86,7 @@ class NeighborsModel:
     def _fit_rows(self, X: Any, y: Any = None) -> Any:
         """Validate and keep the training rows. Return the validated y, if one is given."""
         held = compat.rows_held_by(X)
-        raw = X if held is None else held
-        check = validate_training_distances if self.metric == "precomputed" else validate
-        options = self._input_options(self.metric)
-        if get_tags(self).target_tags.required:
-            X, y = check(self, raw, y, multi_output=True, **options)
-        else:
-            X = check(self, raw, **options)
+        X, y = self._checked_training_data(X if held is None else held, y)
         compat.check_algorithm_and_metric(self)
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric()
         if self.metric == "precomputed":
@@ -102,6 +97,21 @@ class NeighborsModel:
         if self.algorithm != "brute":  # with which scikit-learn, too, waits for the first query
             self._index  # noqa: B018  (making it checks the metric against the data)
         return y
+
+    def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        takes_y = get_tags(self).target_tags.required
+        # scikit-learn's checks take longer than all the rest of a small fit, and these pass them.
+        if _is_small_and_finite(X, 2) and (
+            not takes_y or (_is_small_and_finite(y, 1) and len(y) == len(X))
+        ):
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return np.require(X, requirements=["C", "ALIGNED"]), y
+        check = validate_training_distances if self.metric == "precomputed" else validate
+        options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": _finite(self.metric)}
+        if takes_y:
+            return check(self, X, y, multi_output=True, **options)
+        return check(self, X, **options), None
 
     def _effective_metric(self) -> tuple[str, dict[str, Any]]:
         params = dict(self.metric_params or {})
@@ -145,11 +155,6 @@ class NeighborsModel:
         metric, params = self.effective_metric_, self.effective_metric_params_
         return Index(compat.training_rows(self), metric, params, self.algorithm.endswith("tree"))
 
-    @staticmethod
-    def _input_options(metric: str) -> dict[str, Any]:
-        finite = "allow-nan" if metric == "nan_euclidean" else True
-        return {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
-
     def _checked_queries(self, X: Any) -> Any:
         if X is None:
             return None
@@ -161,7 +166,11 @@ class NeighborsModel:
                 f"{self.algorithm} does not work with sparse matrices. "
                 "Densify the queries, or set algorithm='auto'."
             )
-        return validate(self, X, reset=False, **self._input_options(self.effective_metric_))
+        finite = _finite(self.effective_metric_)
+        if is_plain(X, 2) and X.size <= SMALL_INPUT:
+            return validate_queries(self, X, X.dtype.type, finite)
+        options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
+        return validate(self, X, reset=False, **options)
 
     def _checked_count(self, n_neighbors: Any) -> int:
         k = self.n_neighbors if n_neighbors is None else n_neighbors
@@ -195,6 +204,14 @@ class NeighborsModel:
         values = distances if mode == "distance" else np.ones(len(rows))
         graph = sparse.csr_array((values, rows, starts), (len(starts) - 1, self.n_samples_fit_))
         return compat.in_configured_sparse_interface(graph)
+
+
+def _finite(metric: str) -> bool | str:
+    return "allow-nan" if metric == "nan_euclidean" else True
+
+
+def _is_small_and_finite(array: Any, n_axes: int) -> bool:
+    return is_plain(array, n_axes) and array.size <= SMALL_INPUT and bool(np.isfinite(array).all())
 
 
 def check_graph_mode(mode: str) -> None:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric
+from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric, quick_to_compile
 from fastml._support.memory import require_memory
 from fastml.neighbors._filter import TO_EUCLIDEAN, FilteredSearch, filter_cycles
 from fastml.neighbors._metrics import Space, make_space, unchanged
-from fastml.neighbors._searchers import Precomputed, Scan, Searcher, SparseSearch, TreeSearch
+from fastml.neighbors._searchers import Precomputed, Scan, Searcher, TreeSearch
+from fastml.neighbors._sparse_search import SparseSearch
 
 # Given distances are neither embedded nor measured.
 PRECOMPUTED = Space(Metric(MANHATTAN, 1.0, np.ones(0)), embed=unchanged)
@@ -43,18 +44,23 @@ class Index:
     """Builds each searcher when it is first needed. Racing threads may build one twice."""
 
     def __init__(self, X: Any, metric: str, params: Mapping[str, Any], try_tree: bool) -> None:
-        self.n_rows = X.shape[0]
+        self.n_rows, self._n_columns = X.shape
         self.space = PRECOMPUTED
         if metric != "precomputed":
             self.space = make_space(metric, params, X, allow_indefinite=True)
         self.points = self.space.embed(X)
-        self._direct = _DirectSearchers(self.points, self.space.metric, try_tree)
+        self._metric = quick_to_compile(self.space.metric)
+        self._direct = _DirectSearchers(self.points, self._metric, try_tree)
         self._filter: FilteredSearch | None = None
         self._sparse: SparseSearch | None = None
         self._scan_cycles = 0.0  # what all queries so far would have cost without an index
 
     def embed(self, queries: Any) -> Any:
         """Bring validated queries into the form of the training rows."""
+        if queries.shape[1] != self._n_columns:  # validation trusts attributes that can be edited
+            raise ValueError(
+                f"X has {queries.shape[1]} features, but the training rows have {self._n_columns}."
+            )
         if self.space is PRECOMPUTED:
             return queries
         if sparse.issparse(self.points):
@@ -66,8 +72,8 @@ class Index:
         return self.space.embed(queries)
 
     def searcher(self, k: int, queries: Any) -> Searcher:
-        """Choose how to find k neighbours of embedded queries or, for k = 0, those in a radius."""
-        points, metric = self.points, self.space.metric
+        """Choose how to find about k neighbours of embedded queries; 0 is a few in a radius."""
+        points, metric = self.points, self._metric
         if self.space is PRECOMPUTED:
             return Precomputed(self.n_rows)
         if sparse.issparse(points):

@@ -120,7 +120,7 @@ class LocalOutlierFactor(
             raise ValueError("X is None. The training rows' scores are negative_outlier_factor_.")
         X = self._checked_queries(X)
         distances, rows = self._nearest(X, self.n_neighbors_)
-        dtype = np.result_type(X.dtype, self.negative_outlier_factor_.dtype)
+        dtype = X.dtype if X.dtype == training_rows(self).dtype else np.dtype(np.float64)
         return self._scores(self._densities_at(distances, rows), rows, dtype)
 
     @lazy

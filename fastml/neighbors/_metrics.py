@@ -25,10 +25,10 @@ def unchanged(values: Any) -> Any:
 
 
 def as_floats(X: Any) -> Any:
-    """Return dense rows as C-contiguous float32 or float64, and sparse ones as float64."""
+    """Return dense rows in C order, as float32 if that holds them, and sparse ones as float64."""
     if sparse.issparse(X):
         return X.astype(np.float64, copy=False)
-    return np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
+    return np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,11 @@ def _seuclidean(X: Any, V: Any = None) -> Space:
 def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
     n_features = X.shape[1]
     if VI is None:
-        VI = np.linalg.inv(np.atleast_2d(np.cov(X, rowvar=False) if V is None else V))
+        try:
+            VI = np.linalg.inv(np.atleast_2d(np.cov(X, rowvar=False) if V is None else V))
+        except np.linalg.LinAlgError as error:
+            message = f"The mahalanobis metric cannot invert the covariance V: {error}."
+            raise np.linalg.LinAlgError(message) from None
     VI = np.asarray(VI, np.float64)
     if VI.shape != (n_features, n_features) or not np.isfinite(VI).all():
         raise ValueError(f"V/VI must be square, finite and of size {n_features}, not {VI.shape}.")

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from fastml._kernels.neighbors.sparse_search import measure_sparse
+from fastml._kernels.spatial.metrics import quick_to_compile
 from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.neighbors._metrics import SPARSE_METRICS, make_space
-from fastml.neighbors._searchers import compressed
+from fastml.neighbors._sparse_search import compressed
 
 TASK_TERMS = 2**25
 
@@ -41,8 +42,8 @@ def pairwise_distances(
             both = compressed(points, space.metric), compressed(block, space.metric)
             measure_sparse(space.metric.kind, *both, out)
         else:
-            scratch = scratch_for(points.shape[1])
-            measure_rows(points, rows, counts, block, space.metric, scratch, out)
+            lean, scratch = quick_to_compile(space.metric), scratch_for(points.shape[1])
+            measure_rows(points, rows, counts, block, lean, scratch, out)
         out[:] = space.report(out)
 
     run_blocks(measure_block, n_queries, int(np.clip(TASK_TERMS // (points.size + 1), 16, 256)))

@@ -75,9 +75,8 @@ def k_nearest_in_graph(graph: Any, k: int, leave_self_out: bool) -> tuple[np.nda
     entries = graph.indptr[:-1, None] + np.arange(k + leave_self_out)
     if leave_self_out:
         entries = entries[:, :-1] + (np.arange(k) >= _place_of_self(graph, entries)[:, None])
-    return graph.data.take(entries).astype(np.float64, copy=False), graph.indices.take(
-        entries
-    ).astype(np.int64, copy=False)
+    distances, rows = graph.data.take(entries), graph.indices.take(entries)
+    return distances.astype(np.float64, copy=False), rows.astype(np.int64, copy=False)
 
 
 def _place_of_self(graph: Any, entries: np.ndarray) -> np.ndarray:

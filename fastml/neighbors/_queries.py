@@ -17,7 +17,7 @@ from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import unchanged
-from fastml.neighbors._searchers import Searcher
+from fastml.neighbors._searchers import FEW_IN_A_RADIUS, Searcher
 
 LEAST_TASK_CYCLES, MOST_TASK_CYCLES = 5e5, 3e8
 TASK_ENTRIES = 2**17  # of the lists, which should stay in the cache
@@ -51,9 +51,9 @@ def k_nearest(index: Index, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
     distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.int64)
 
     def search_block(start: int, stop: int) -> None:
-        places = order[start:stop]
+        places = _places(order, start, stop)
         found = empty_lists(n_listed, np.full(len(places), np.inf))
-        searcher.search(_take(queries, places), found)
+        searcher.search(queries[start:stop] if order is None else _take(queries, places), found)
         if n_listed > LONGEST_SORTED:
             sort_by_distance(found, np.empty(STACK_SIZE, np.int64))
         _refuse_overflow(index, found)
@@ -66,7 +66,9 @@ def k_nearest(index: Index, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
     return distances, rows
 
 
-def within_radius(index: Index, X: Any, radii: np.ndarray, by_distance: bool) -> list[Packed]:
+def within_radius(
+    index: Index, X: Any, radii: np.ndarray, by_distance: bool, with_distances: bool
+) -> list[Packed]:
     """Return the rows up to each query's radius, by row or else by distance and then by row."""
     queries = index.points if X is None else index.embed(X)
     n_queries, space = queries.shape[0], index.space
@@ -83,11 +85,12 @@ def within_radius(index: Index, X: Any, radii: np.ndarray, by_distance: bool) ->
 
     def finish(found: Found, places: np.ndarray) -> Packed:
         part = _sorted_and_packed(found, places, index.n_rows, by_distance, X is None)
-        if not is_converted:
-            return part
-        distances, owners = space.report(part.distances), np.repeat(places, part.counts)
-        is_inside = (part.distances <= limits[owners]) & ~np.isnan(distances)
-        return part._replace(distances=distances).keeping(is_inside | (distances <= radii[owners]))
+        if is_converted:
+            distances, owners = space.report(part.distances), np.repeat(places, part.counts)
+            is_inside = (part.distances <= limits[owners]) & ~np.isnan(distances)
+            is_inside |= distances <= radii[owners]
+            part = part._replace(distances=distances).keeping(is_inside)
+        return part if with_distances else part._replace(distances=np.empty(0))
 
     def search_block(places: np.ndarray, capacity: int) -> list[Packed]:
         """Queries that overflow their list come back empty, and again in a later part."""
@@ -98,16 +101,19 @@ def within_radius(index: Index, X: Any, radii: np.ndarray, by_distance: bool) ->
         groups = (again[first : first + step] for first in range(0, len(again), step))
         return [finish(found, places), *(finish(search(g, longest), g) for g in groups)]
 
-    capacity = index.n_rows
+    capacity, typical = index.n_rows, 0
     if n_queries > N_PROBES and n_queries * index.n_rows > TASK_ENTRIES:
         counts = search(np.arange(0, n_queries, max(16, n_queries // N_PROBES)), 0).counts
         job = f"Listing about {counts.mean():,.0f} neighbors of each of {n_queries:,} rows"
-        size = ENTRY_BYTES * n_queries * counts.mean()
+        size = ENTRY_BYTES * n_queries * counts.mean() / (1 if with_distances else 2)
         require_memory(size, job, "Use a smaller radius, or query in batches.")
         capacity = min(capacity, 2 * int(counts.max()) + 32)
+        if counts.mean() > FEW_IN_A_RADIUS:
+            typical = 2 ** int(np.log2(counts.mean()))  # a tree remembers its cost for each count
+            searcher = index.searcher(typical, queries)
     order = searcher.order(queries)
-    block = _block_size(searcher, 0, n_queries, capacity // 4)
-    blocks = run_blocks(lambda a, b: search_block(order[a:b], capacity), n_queries, block)
+    block = _block_size(searcher, typical, n_queries, capacity // 4)
+    blocks = run_blocks(lambda a, b: search_block(_places(order, a, b), capacity), n_queries, block)
     return [part for parts in blocks for part in parts]
 
 
@@ -122,6 +128,10 @@ def _sorted_and_packed(
     distances, rows = np.empty(found.counts.sum()), np.empty(found.counts.sum(), np.int64)
     pack(found, places if leave_self_out else np.full_like(places, NO_ROW), distances, rows)
     return Packed(places, found.counts, distances[: found.counts.sum()], rows[: found.counts.sum()])
+
+
+def _places(order: np.ndarray | None, start: int, stop: int) -> np.ndarray:
+    return np.arange(start, stop, dtype=np.int64) if order is None else order[start:stop]
 
 
 def _take(queries: Any, places: np.ndarray) -> Any:

@@ -3,19 +3,18 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastml._kernels.neighbors.found import NO_ROW, Found, empty_lists, offer_rows
-from fastml._kernels.neighbors.sparse_search import Compressed, InvertedRows, search_sparse
 from fastml._kernels.neighbors.tree_search import MOST_STEPS_DOWN, WideTree, search_tree
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
-from fastml._kernels.spatial.metrics import BOX_GROUP, MANHATTAN, Metric
+from fastml._kernels.spatial.metrics import BOX_GROUP, Metric
 from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
 
 # The distances that a scan holds at a time: they stay in the second-level cache.
 SCAN_PAIRS = 2**16
+FEW_IN_A_RADIUS = 32  # rows: what a radius is taken to hold until some queries have been tried
 
 
 class Searcher:
@@ -29,9 +28,9 @@ class Searcher:
         """Estimate the cost of one query. It picks the searcher and the size of its tasks."""
         raise NotImplementedError
 
-    def order(self, queries: Any) -> np.ndarray:
-        """Return the order in which the queries are best searched."""
-        return np.arange(queries.shape[0], dtype=np.int64)
+    def order(self, queries: Any) -> np.ndarray | None:
+        """Return the order in which the queries are best searched, if it matters."""
+        return None
 
 
 class Scan(Searcher):
@@ -83,8 +82,8 @@ class TreeSearch(Searcher):
         """How well boxes prune depends on the data, so try some training rows as queries."""
         if k not in self._cycles:
             probes = self._points[:: len(self._points) // self.N_PROBES]
-            # One more, as each finds itself. A radius is taken to hold a few dozen rows.
-            found = empty_lists((k or 30) + 1, np.full(len(probes), np.inf))
+            n_listed = (k or FEW_IN_A_RADIUS) + 1  # each finds itself too
+            found = empty_lists(n_listed, np.full(len(probes), np.inf))
             n_opened = self.count_opened_nodes(probes, found) / len(probes)
             self._cycles[k] = n_opened * (10 * probes.shape[1] + 80) + 200 * k
         return self._cycles[k]
@@ -98,56 +97,17 @@ class TreeSearch(Searcher):
     def count_opened_nodes(self, queries: np.ndarray, found: Found) -> int:
         waiting = aligned_zeros((MOST_STEPS_DOWN, BOX_GROUP), np.float64)
         queries = np.ascontiguousarray(queries, np.float64)
-        return search_tree(self._tree, self._metric, queries, found, waiting)
+        first = total = 0
+        while first < len(queries):
+            first, n_opened = search_tree(self._tree, self._metric, queries, first, found, waiting)
+            total += n_opened
+        return total
 
 
 def _in_groups(corners: np.ndarray) -> np.ndarray:
     groups = aligned_zeros((len(corners) // BOX_GROUP, corners.shape[1], BOX_GROUP), np.float64)
     groups[:] = corners.reshape(len(groups), BOX_GROUP, -1).transpose(0, 2, 1)
     return groups
-
-
-def compressed(matrix: Any, metric: Metric) -> Compressed:
-    """Unpack a CSR or CSC matrix, and apply the metric's scale, a power of two."""
-    if max(matrix.shape) > 2**32:
-        raise ValueError(f"Sparse input can have 2**32 rows and columns, not {matrix.shape}.")
-    values = matrix.data if metric.scales[0] == 1 else matrix.data * metric.scales[0]
-    indices = matrix.indices
-    indices = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
-    return Compressed(matrix.indptr.astype(np.int64), indices, values)
-
-
-class SparseSearch(Searcher):
-    """Bounds all distances through the columns that a query shares with each row."""
-
-    def __init__(self, points: Any, metric: Metric) -> None:
-        self._metric = metric
-        by_row, narrow = compressed(points, metric), points
-        # Hashed features leave most columns empty. Those then share one slot, the last.
-        self._used = np.unique(points.indices) if points.shape[1] > points.nnz else None
-        if self._used is not None:
-            parts = points.data, self._slots(points.indices), points.indptr
-            narrow = sparse.csr_array(parts, (points.shape[0], len(self._used) + 1))
-        by_column = compressed(narrow.tocsc(), metric)
-        with np.errstate(over="ignore"):
-            terms = abs(by_row.values) if metric.kind == MANHATTAN else by_row.values**2
-        sizes = sparse.csr_array((terms, points.indices, points.indptr), points.shape).sum(axis=1)
-        slack = (points.shape[1] + 8) * 2.0**-50
-        self._index = InvertedRows(metric.kind, slack, by_row, by_column, sizes)
-        self._cycles = 3.0 * (len(sizes) + (np.diff(by_column.starts) ** 2.0).sum() / len(sizes))
-
-    def search(self, queries: Any, found: Found) -> None:
-        slots, overlaps = self._slots(queries.indices), np.empty(len(self._index.sizes))
-        search_sparse(self._index, compressed(queries, self._metric), slots, found, overlaps)
-
-    def cycles(self, k: int) -> float:
-        return self._cycles + 2000 * k
-
-    def _slots(self, columns: np.ndarray) -> np.ndarray:
-        if self._used is None:
-            return columns.astype(np.int64)
-        first, stop = (self._used.searchsorted(columns, side) for side in ("left", "right"))
-        return np.where(first < stop, first, len(self._used))
 
 
 class Precomputed(Searcher):

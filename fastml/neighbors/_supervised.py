@@ -8,13 +8,13 @@ import sklearn.neighbors
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
+from fastml._support.threads import run_blocks
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel
 
-MOST_VOTE_CELLS = 2**18  # queries times classes, tallied at a time
+MOST_VOTE_CELLS = 2**17  # votes and tallies that are held at a time
 
 
 class _WeighsNeighbors(NeighborsModel):
@@ -28,11 +28,12 @@ class _WeighsNeighbors(NeighborsModel):
 
     def _weighted_neighbors(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """Return each query's nearest rows, and their weights unless these are uniform."""
-        check_is_fitted(self)
         distances, rows = self.kneighbors(X)
         if self.weights in (None, "uniform"):
             return rows, None
         weigh = _inverse if self.weights == "distance" else self.weights
+        if not callable(weigh):
+            raise ValueError(f"weights must be 'uniform', 'distance' or a function, not {weigh!r}.")
         weights = np.asarray(weigh(distances))
         if weights.shape != rows.shape:
             raise ValueError(
@@ -53,7 +54,8 @@ def _inverse(distances: np.ndarray) -> np.ndarray:
         weights = np.fmax(1.0 / distances, 0.0)
     has_match = np.isinf(weights[:, 0])
     weights[has_match] = np.isinf(weights[has_match])
-    return weights
+    # A power of two changes no digit, and keeps the products with the targets in range.
+    return np.ldexp(weights, -np.frexp(weights[:, :1])[1], out=weights)
 
 
 class KNeighborsClassifier(
@@ -89,8 +91,12 @@ class KNeighborsClassifier(
                 DataConversionWarning,
                 stacklevel=2,
             )
-        check_classification_targets(y)
+        are_codes = y.ndim == 1 and y.dtype.kind in "biu"  # whose slow check can only warn
+        if not are_codes:
+            check_classification_targets(y)
         encoded = [np.unique(column, return_inverse=True) for column in y.reshape(len(y), -1).T]
+        if are_codes and 2 * len(encoded[0][0]) >= len(y):
+            check_classification_targets(y)  # that so many classes look like a regression
         if self.outputs_2d_:
             self.classes_ = [classes for classes, _ in encoded]
             self._y = np.column_stack([labels for _, labels in encoded])
@@ -104,13 +110,7 @@ class KNeighborsClassifier(
         rows, weights = self._weighted_neighbors(X)
         outputs = []
         for classes, labels in self._outputs():
-            winners, step = np.empty(len(rows), np.intp), max(1, MOST_VOTE_CELLS // len(classes))
-            for start in range(0, len(rows), step):
-                part = slice(start, start + step)
-                part_weights = None if weights is None else weights[part]
-                winners[part] = _tally(labels[rows[part]], part_weights, len(classes)).argmax(
-                    axis=1
-                )
+            winners = _winners(labels, len(classes), rows, weights)
             outputs.append(classes[winners])
         return np.column_stack(outputs) if self.outputs_2d_ else outputs[0]
 
@@ -118,13 +118,12 @@ class KNeighborsClassifier(
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote, (n_queries, n_classes), or a list of those."""
         rows, weights = self._weighted_neighbors(X)
+        weights = np.ones(rows.shape) if weights is None else weights
         outputs = []
         for classes, labels in self._outputs():
             job = f"The probabilities of {len(classes):,} classes for {len(rows):,} rows"
             require_memory(8 * len(rows) * len(classes), job, "Query in batches.")
-            votes = _tally(
-                labels[rows], np.ones(rows.shape) if weights is None else weights, len(classes)
-            )
+            votes = _tally(labels[rows], weights, len(classes))
             votes /= votes.sum(axis=1, keepdims=True)
             outputs.append(votes)
         return outputs if self.outputs_2d_ else outputs[0]
@@ -134,6 +133,19 @@ class KNeighborsClassifier(
         if self.outputs_2d_:
             return list(zip(self.classes_, self._y.T, strict=True))
         return [(self.classes_, self._y)]
+
+
+def _winners(
+    labels: np.ndarray, n_classes: int, rows: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """Return the class with the most votes for each query, the first if several have."""
+
+    def vote(start: int, stop: int) -> np.ndarray:
+        shares = None if weights is None else weights[start:stop]
+        return _tally(labels[rows[start:stop]], shares, n_classes).argmax(axis=1)
+
+    block = max(1, MOST_VOTE_CELLS // (n_classes + rows.shape[1]))
+    return np.concatenate(run_blocks(vote, len(rows), block))
 
 
 def _tally(labels: np.ndarray, weights: np.ndarray | None, n_classes: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.sklearn_compat.neighbors import training_rows
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel, check_graph_mode
 from fastml.neighbors._precomputed import within_radius_in_graph
-from fastml.neighbors._queries import within_radius
+from fastml.neighbors._queries import Packed, within_radius
 
 
 class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.NearestNeighbors):
@@ -67,7 +67,12 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         check_is_fitted(self)
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        distances, rows = self._within(X, radius, sort_results)
+        n_queries, parts = self._within(X, radius, sort_results, return_distance)
+        distances, rows = np.empty(n_queries, object), np.empty(n_queries, object)
+        for part in parts:
+            rows[part.queries] = _split(part.rows, part.counts)
+            if return_distance:
+                distances[part.queries] = _split(part.distances, part.counts)
         return (distances, rows) if return_distance else rows
 
     @computes
@@ -81,24 +86,42 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         """Return `radius_neighbors` as a CSR matrix of ones, or of distances, by `mode`."""
         check_is_fitted(self)
         check_graph_mode(mode)
-        distances, rows = self._within(X, radius, sort_results and mode == "distance")
-        starts = np.cumsum([0, *map(len, rows)])
-        return self._graph(mode, np.concatenate(distances), np.concatenate(rows), starts)
+        with_distances = mode == "distance"
+        n_queries, parts = self._within(X, radius, sort_results and with_distances, with_distances)
+        return self._graph(mode, *_in_query_order(parts, n_queries, with_distances))
 
-    def _within(self, X: Any, radius: Any, by_distance: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Return each query's array of distances, and its array of rows."""
+    def _within(
+        self, X: Any, radius: Any, by_distance: bool, with_distances: bool
+    ) -> tuple[int, list[Packed]]:
+        """Return the number of queries, and their neighbours. A query's last part counts."""
         X = self._checked_queries(X)
         queries = training_rows(self) if X is None else X
         radii = _checked_radii(self.radius if radius is None else radius, queries.shape[0])
         if self._is_graph(queries):
             parts = within_radius_in_graph(queries, radii, X is None)
         else:
-            parts = within_radius(self._index, X, radii, by_distance)
-        distances, rows = np.empty(len(radii), object), np.empty(len(radii), object)
-        for part in parts:
-            distances[part.queries] = _split(self._in_dtype_for(X, part.distances), part.counts)
-            rows[part.queries] = _split(part.rows, part.counts)
-        return distances, rows
+            parts = within_radius(self._index, X, radii, by_distance, with_distances)
+        return len(radii), [p._replace(distances=self._in_dtype_for(X, p.distances)) for p in parts]
+
+
+def _in_query_order(
+    parts: list[Packed], n_queries: int, with_distances: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return distances, rows and each query's start in them, as in a CSR matrix. Empty `parts`."""
+    starts = np.zeros(n_queries + 1, np.int64)
+    for part in parts:
+        starts[part.queries + 1] = part.counts
+    starts = starts.cumsum()
+    distances = np.empty(starts[-1] * with_distances, parts[0].distances.dtype)
+    rows = np.empty(starts[-1], np.int64)
+    while parts:
+        part = parts.pop()  # which frees its memory as the graph fills
+        shifts = starts[part.queries] - (part.counts.cumsum() - part.counts)
+        places = np.repeat(shifts, part.counts) + np.arange(len(part.rows))
+        rows[places] = part.rows
+        if with_distances:
+            distances[places] = part.distances
+    return distances, rows, starts
 
 
 def _checked_radii(radius: Any, n_queries: int) -> np.ndarray:

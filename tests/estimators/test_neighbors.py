@@ -17,24 +17,9 @@ from tests.reference import neighbors as twin
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 WEIGHTS = np.array([0.5, 2, 0, 1, 3])
 MATRIX = np.eye(5) + 0.4 * np.outer(WEIGHTS, WEIGHTS)
+PLAIN_METRICS = "euclidean l2 manhattan l1 cityblock chebyshev infinity p sqeuclidean cosine"
 METRICS = [
-    *(
-        (name, {})
-        for name in [
-            "euclidean",
-            "l2",
-            "manhattan",
-            "l1",
-            "cityblock",
-            "chebyshev",
-            "infinity",
-            "p",
-        ]
-    ),
-    *(
-        (name, {})
-        for name in ["sqeuclidean", "cosine", "correlation", "haversine", "nan_euclidean"]
-    ),
+    *((name, {}) for name in [*PLAIN_METRICS.split(), "correlation", "haversine", "nan_euclidean"]),
     ("minkowski", {"p": 3}),
     ("minkowski", {"p": 1.5}),
     ("minkowski", {"p": 40}),
@@ -55,25 +40,26 @@ def assert_same_neighbors(ours, theirs, rtol=0.0):
     assert_allclose(ours[0], theirs[0], rtol=rtol)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(("metric", "params"), METRICS, ids=str)
-def test_agrees_with_sklearn(metric, params, dtype):
-    rows = (normal(1700, 2 if metric == "haversine" else 5) / 3).astype(dtype)
+def test_agrees_with_sklearn(metric, params):
+    rows = (normal(1200, 2 if metric == "haversine" else 5) / 3).astype(np.float32)
     if metric == "nan_euclidean":
         rows[::7, 1] = rows[::11, 3] = np.nan
-    X, queries = rows[:1500], rows[1500:]
+    X, queries = rows[:1100].astype(float), rows[1100:].astype(float)
     options = {"metric": metric, "metric_params": params, "p": None if "p" in params else 2}
     ours = NearestNeighbors(**options).fit(X)
-    theirs = sklearn.neighbors.NearestNeighbors(**options).fit(X.astype(float))
+    theirs = sklearn.neighbors.NearestNeighbors(**options).fit(X)
     assert ours.effective_metric_ == theirs.effective_metric_
     assert ours.effective_metric_params_.keys() == theirs.effective_metric_params_.keys()
-    expected = theirs.kneighbors(queries.astype(float))
+    expected = theirs.kneighbors(queries)
     assert_same_neighbors(ours.kneighbors(queries), expected, rtol=1e-6)
-    assert_same_neighbors(ours.kneighbors(), theirs.kneighbors(), rtol=1e-6)
+    left_out = ours.kneighbors()
+    with_self = theirs.kneighbors(X[:100], 6)
+    assert_same_neighbors([a[:100] for a in left_out], [a[:, 1:] for a in with_self], rtol=1e-6)
+    narrow = NearestNeighbors(**options).fit(rows[:1100])
+    assert_same_neighbors(narrow.kneighbors(), left_out, rtol=1e-7)
     radius = np.mean(expected[0][:, -1])
-    graphs = [
-        m.radius_neighbors_graph(queries.astype(float), radius, "distance") for m in (ours, theirs)
-    ]
+    graphs = [model.radius_neighbors_graph(queries, radius, "distance") for model in (ours, theirs)]
     assert type(graphs[0]) is type(graphs[1])
     assert_allclose(graphs[0].toarray(), graphs[1].toarray(), rtol=1e-6)
 
@@ -125,6 +111,13 @@ class TestHardCases:
         model, distances = NearestNeighbors(algorithm=algorithm).fit(X), cdist(X, X)
         assert_same_neighbors(model.kneighbors(X, k), twin.k_nearest(distances, k))
         assert_same_neighbors(model.kneighbors(None, k), twin.k_nearest(distances, k, True))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32])
+def test_integers_lose_no_digit(dtype):
+    X = np.iinfo(dtype).max - np.random.default_rng(0).integers(0, 200, (300, 9))
+    found = NearestNeighbors().fit(X.astype(dtype)).kneighbors(X.astype(dtype))
+    assert_same_neighbors(found, twin.k_nearest(cdist(X, X), 5))
 
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation", "mahalanobis", "nan_euclidean"])
@@ -195,12 +188,16 @@ def test_radius_lists_of_very_different_lengths(d):
     model = NearestNeighbors().fit(X)
     for sort_results in (False, True):
         found = model.radius_neighbors(radius=radii, sort_results=sort_results)
-        for q, (near, rows) in enumerate(zip(*found, strict=True)):
+        graph = model.radius_neighbors_graph(None, radii, "distance", sort_results)
+        for q, rows in enumerate(found[1]):
             expected = np.flatnonzero(is_inside[q])
             if sort_results:
                 expected = expected[distances[q, expected].argsort(kind="stable")]
             assert rows.tolist() == expected.tolist()
-            assert np.allclose(near, distances[q, rows], rtol=1e-15)
+        assert_allclose(np.concatenate(found[0]), graph.data, rtol=0)
+        assert_array_equal(np.concatenate(found[1]), graph.indices)
+        assert_allclose(graph.toarray(), distances * is_inside, rtol=1e-15)
+    assert_array_equal(model.radius_neighbors_graph(radius=radii).toarray(), is_inside)
 
 
 @pytest.mark.parametrize("options", [{}, {"p": 3}, {"p": 2.2}, {"metric": "haversine"}])
@@ -306,6 +303,7 @@ def test_other_metrics_fall_back(metric, cause, monkeypatch):
         ({"metric_params": {"w": [1, 2]}}, "each of the 3 features"),
         ({"metric_params": {"w": [1, 2, -1]}}, "negative"),
         ({"metric": "seuclidean", "metric_params": {"V": [1, 0, 1]}}, r"V\[1\] is zero"),
+        ({"metric": "mahalanobis", "metric_params": {"V": np.ones((3, 3))}}, "cannot invert"),
         ({"metric": "mahalanobis", "metric_params": {"VI": np.eye(2)}}, "size 3"),
         ({"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -1, 1])}}, "negative"),
     ],
@@ -314,6 +312,13 @@ def test_bad_parameters_name_their_cause(options, cause):
     X = abs(normal(10, 3))
     with pytest.raises(ValueError, match=cause):
         NearestNeighbors(**options).fit(X).kneighbors(X)
+
+
+def test_an_edited_width_cannot_reach_the_kernels():
+    model = NearestNeighbors().fit(normal(10, 3))
+    model.n_features_in_ = 50
+    with pytest.raises(ValueError, match="the training rows have 3"):
+        model.kneighbors(normal(10, 50))
 
 
 @pytest.mark.parametrize("radius", [-1, np.nan, [1, 2]])

@@ -1,6 +1,7 @@
 """KNeighborsClassifier, KNeighborsRegressor and LocalOutlierFactor."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.neighbors
 from numpy.testing import assert_allclose, assert_array_equal
@@ -32,11 +33,20 @@ def test_classifier_agrees_with_sklearn(k, shape, weights):
         assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), strict=True)
 
 
-@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_as_many_classes_as_rows():
     X, _, rng = sample(0)
     y = rng.permutation(700)
-    assert_array_equal(KNeighborsClassifier(3, weights="distance").fit(X, y).predict(X), y)
+    with pytest.warns(UserWarning, match="The number of unique classes"):
+        model = KNeighborsClassifier(3, weights="distance").fit(X, y)
+    assert_array_equal(model.predict(X), y)
+
+
+def test_a_small_refit_on_an_array_forgets_the_frame():
+    X, _, _ = sample(0)
+    model = KNeighborsClassifier().fit(pd.DataFrame(X).add_prefix("x"), X[:, 0] > 0)
+    model.fit(X[:, :2], X[:, 0] > 0)
+    assert model.n_features_in_ == 2
+    assert not hasattr(model, "feature_names_in_")
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -51,14 +61,23 @@ def test_regressor_agrees_with_sklearn(dtype, shape, weights):
         assert_allclose(ours.predict(rows), theirs.predict(rows), rtol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+def test_distance_weights_ignore_units(unit):
+    X, queries, rng = sample(0)
+    y, model = rng.normal(size=700), KNeighborsRegressor(weights="distance")
+    expected = model.fit(X, y).predict(queries)
+    assert_array_equal(model.fit(X * unit, y / unit).predict(queries * unit), expected / unit)
+
+
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier, KNeighborsRegressor])
 @pytest.mark.parametrize(
-    ("weights", "cause"), [(np.zeros_like, "zero weights"), (lambda d: d[:, :2], "shape")]
+    ("weights", "cause"),
+    [(np.zeros_like, "zero weights"), (lambda d: d[:, :2], "shape"), ("near", "not 'near'")],
 )
 def test_bad_weights(estimator, weights, cause):
     X, queries, _ = sample(0)
     with pytest.raises(ValueError, match=cause):
-        estimator(weights=weights).fit(X, X[:, 0] > 0).predict(queries)
+        estimator().fit(X, X[:, 0] > 0).set_params(weights=weights).predict(queries)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -79,6 +98,7 @@ def test_lof_agrees_with_sklearn(k, metric, contamination, dtype):
     for method in ("predict", "score_samples", "decision_function"):
         found, expected = (getattr(model, method)(queries * 2) for model in (ours, theirs))
         assert_allclose(found, expected, atol=2e-6, strict=True)
+    assert ours.score_samples(queries.astype(np.int8)).dtype == np.float64
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-12, 1, 1e200])

@@ -63,16 +63,16 @@ def test_select_and_sort(n, arrange):
 )
 def test_distances_equal_the_twin(kind, p, dtype):
     rng = np.random.default_rng(kind)
-    rows, scales = rng.normal(size=(80, 7)).round(1) / 2, rng.random(7)
+    rows, scales = rng.normal(size=(80, 19)).round(1) / 3, rng.random(19)
     if kind == metrics.JACCARD:
-        rows, scales = rows > 0.5, np.ones(7)
+        rows, scales = rows > 0.5, np.ones(19)
     elif kind == metrics.NAN_EUCLIDEAN:
         rows[rng.random(rows.shape) < 0.5] = np.nan
     elif kind == metrics.SIGNED_SQUARES:
         scales = np.sign(scales - 0.5)
     points, queries = rows[:75].astype(dtype), rows[70:].astype(float)
-    metric, out = metrics.Metric(kind, p, scales), np.empty((10, 75))
-    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_for(7), out)
+    metric, out = metrics.quick_to_compile(metrics.Metric(kind, p, scales)), np.empty((10, 75))
+    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_for(19), out)
     rounding = 1e-14 if kind == metrics.POWERS else 0
     np.testing.assert_allclose(out, twin.kernel_distances(queries, points, metric), rtol=rounding)
 

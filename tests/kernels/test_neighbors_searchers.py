@@ -6,12 +6,14 @@ from scipy import sparse
 
 from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists
 from fastml._kernels.neighbors.results import sort_by_distance, sort_by_row
+from fastml._kernels.neighbors.tree_search import search_tree
 from fastml._kernels.primitives.sort_pairs import STACK_SIZE
 from fastml._kernels.spatial import metrics
-from fastml._kernels.spatial.metrics import Metric
+from fastml._kernels.spatial.metrics import Metric, quick_to_compile
 from fastml.neighbors._filter import FilteredSearch
 from fastml.neighbors._metrics import make_space
-from fastml.neighbors._searchers import Scan, SparseSearch, TreeSearch
+from fastml.neighbors._searchers import Scan, TreeSearch
+from fastml.neighbors._sparse_search import SparseSearch
 from tests.reference import neighbors as twin
 
 N_ROWS, N_QUERIES = 1100, 23
@@ -25,6 +27,8 @@ DATA = {
     "heavy tails": lambda x: x * np.exp(4 * x[:, :1]),
     "far clusters": lambda x: x + 1e7 * (x[:, :1] > 0),
     "far queries": lambda x: x + 100 * (np.arange(len(x)) >= N_ROWS)[:, None],
+    "counts": np.trunc,
+    "large counts": lambda x: np.trunc(x) + 2.0**30,
     "mostly zero": lambda x: np.where(abs(x) > 1.3, x, 0),
 }
 
@@ -32,6 +36,10 @@ DATA = {
 def sample(name, d):
     rows = DATA[name](np.random.default_rng(d).normal(size=(N_ROWS + N_QUERIES, d)))
     return rows[:N_ROWS], rows[N_ROWS - 4 :]
+
+
+def euclidean(d):
+    return quick_to_compile(Metric(metrics.EUCLIDEAN, 2.0, np.ones(d)))
 
 
 def filtered(points, metric):
@@ -63,7 +71,7 @@ def assert_lists_all_that_matters(searcher, queries, distances):
 @pytest.mark.parametrize("data", DATA)
 def test_euclidean(data, d, make):
     points, queries = sample(data, d)
-    searcher = make(points, Metric(metrics.EUCLIDEAN, 2.0, np.ones(d)))
+    searcher = make(points, euclidean(d))
     assert_lists_all_that_matters(searcher, queries, twin.euclidean(queries, points))
 
 
@@ -85,7 +93,9 @@ def test_filter_under_other_metrics(name, data):
     assert_lists_all_that_matters(filtered(points, space.metric), queries, distances)
 
 
-@pytest.mark.parametrize("data", ["mostly zero", "offset", "grid", "equal"])
+@pytest.mark.parametrize(
+    "data", ["mostly zero", "offset", "grid", "equal", "counts", "large counts"]
+)
 @pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
 def test_sparse(name, data):
     space = make_space(name, None, sample(data, 12)[0])
@@ -98,7 +108,7 @@ def test_sparse(name, data):
 @pytest.mark.parametrize("data", ["normal", "offset", "float32", "far queries"])
 def test_codes_settle_ordinary_queries_alone(data):
     points, queries = sample(data, 21)
-    metric = Metric(metrics.EUCLIDEAN, 2.0, np.ones(21))
+    metric = euclidean(21)
     found = empty_lists(10, np.full(len(queries), np.inf))
     FilteredSearch(points, metric, queries, lambda k: pytest.fail("fell back")).search(
         queries, found
@@ -109,6 +119,23 @@ def test_codes_settle_ordinary_queries_alone(data):
 @pytest.mark.parametrize("n_values", [1, 3, 10**6])
 def test_tree_opens_few_nodes_even_among_duplicates(n_values):
     points = np.random.default_rng(0).integers(0, n_values, (50_000, 2)) + 1.7e9
-    tree = TreeSearch(points, Metric(metrics.EUCLIDEAN, 2.0, np.ones(2)))
+    tree = TreeSearch(points, euclidean(2))
     found = empty_lists(5, np.full(100, np.inf))
     assert tree.count_opened_nodes(points[:100] + 0.25, found) < 100 * 40
+
+
+def test_tree_returns_to_python_amid_costly_queries(monkeypatch):
+    """No box can be ruled out from the centre of a sphere."""
+    points = np.random.default_rng(0).normal(size=(20_000, 15))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    queries, calls = points[:1500] / 100, []
+
+    def noted(*arguments):
+        calls.append(search_tree(*arguments))
+        return calls[-1]
+
+    monkeypatch.setattr("fastml.neighbors._searchers.search_tree", noted)
+    found = empty_lists(1, np.full(len(queries), np.inf))
+    TreeSearch(points, euclidean(15)).search(queries, found)
+    assert len(calls) > 1
+    np.testing.assert_array_equal(found.rows[:, 0], np.arange(len(queries)))

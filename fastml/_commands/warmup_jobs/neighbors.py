@@ -1,4 +1,4 @@
-"""Neighbour searches: each searcher, on both float types."""
+"""Neighbour searches: each searcher, on both float types, for sums of squares and other metrics."""
 
 import functools
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from fastml.neighbors import NearestNeighbors
 from fastml.neighbors._pairwise import pairwise_distances
 
 
-def _search(n_features: int, dtype: type, metric: str = "euclidean") -> None:
-    X = np.random.default_rng(0).random((2000, n_features)).astype(dtype)
+def _search(n_features: int, dtype: type, metric: str) -> None:
+    X: np.ndarray = np.random.default_rng(0).random((2000, n_features)).astype(dtype)
     model = NearestNeighbors(metric=metric).fit(X)
     model.kneighbors()
     model.kneighbors(X[:5], n_neighbors=100)
@@ -25,7 +25,11 @@ def _search_sparse() -> None:
 
 
 JOBS: list[Callable[[], object]] = [
-    *(functools.partial(_search, d, dtype) for dtype in (np.float64, np.float32) for d in (2, 40)),
+    *(
+        functools.partial(_search, n_features, dtype, metric)
+        for dtype in (np.float64, np.float32)
+        for n_features, metric in ((2, "euclidean"), (40, "euclidean"), (2, "manhattan"))
+    ),
     *(functools.partial(_search, 2, np.float64, metric) for metric in ("cosine", "mahalanobis")),
     _search_sparse,
 ]

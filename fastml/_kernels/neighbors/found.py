@@ -82,6 +82,17 @@ def offer_tile(found: Found, q: int, distances: Vector, rows: np.ndarray) -> Non
 
 
 @helper
+def kth_distance(found: Found, q: int) -> float:
+    """Return the k-th distance in a list. A long list's limit may lag behind that."""
+    k, count = found.k, found.counts[q]
+    if count < k:
+        return np.inf
+    if k > LONGEST_SORTED:
+        select_pairs(found.distances[q, :count], found.rows[q, :count], k - 1)
+    return found.distances[q, k - 1]
+
+
+@helper
 def _add(
     k: int, distances: np.ndarray, rows: np.ndarray, count: int, distance: float, row: int
 ) -> int:

@@ -2,8 +2,9 @@
 
 A distance is the two rows' own sizes less their *overlap*, to which only shared features add. The
 training matrix is also kept by columns, so a query finds all its overlaps in time proportional to
-the entries of its columns. The subtraction can cancel, so it serves as a lower bound only. Rows
-that pass are measured by merging the two, which gives the dense kernels' result to the bit.
+the entries of its columns. The subtraction can cancel, so it only bounds a distance from both
+sides. The k-th lowest upper bound rules out all but about k rows. Unless their bounds meet, those
+are measured by merging the two rows, which gives the dense kernels' result to the bit.
 """
 
 import math
@@ -12,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
-from fastml._kernels.neighbors.found import LANES, Found, admits, offer
+from fastml._kernels.neighbors.found import Found, admits, kth_distance, offer, offer_tile
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, MANHATTAN
+from fastml._kernels.spatial.metrics import COSINE, EUCLIDEAN, MANHATTAN, TILE_ROWS
 
 NO_COLUMN = 2**62
+UNDERFLOW = 1e-290  # a sum below this may have lost more than its relative error
 
 
 class Compressed(NamedTuple):
@@ -34,28 +36,47 @@ class InvertedRows(NamedTuple):
     by_row: Compressed
     by_column: Compressed
     sizes: np.ndarray  # (n,) each row's sum of squares or, for Manhattan, of magnitudes
+    rows: np.ndarray  # (n,) 0, 1, 2, ...
+
+
+class Scratch(NamedTuple):
+    overlaps: np.ndarray  # (n,)
+    upper_bounds: Found  # empty lists, like those to be filled
 
 
 @kernel
 def search_sparse(
-    index: InvertedRows, queries: Compressed, slots: np.ndarray, found: Found, overlaps: np.ndarray
+    index: InvertedRows, queries: Compressed, slots: np.ndarray, found: Found, scratch: Scratch
 ) -> None:
-    """Offer each query all rows that can matter. `overlaps` is scratch, (n,).
+    """Offer each query all rows that can matter.
 
     `slots` is `queries.indices`, in the numbering of `index.by_column`.
     """
+    overlaps, upper_bounds = scratch
     for q in range(len(queries.starts) - 1):
         columns, values = _entries(queries, q)
         size = _find_overlaps(index, slots[queries.starts[q] :], values, overlaps)
-        for first in range(0, len(overlaps), LANES):
-            bounds = _lower_bounds(index, overlaps, first, size)
-            lanes = simd.bits(bounds <= found.limits[q])
+        limit = found.limits[q]
+        if found.k:
+            for first in range(0, len(overlaps), TILE_ROWS):
+                upper = _bounds(index, overlaps, first, size, index.slack)
+                offer_tile(upper_bounds, q, upper, index.rows[first:])
+            limit = kth_distance(upper_bounds, q)
+        for first in range(0, len(overlaps), TILE_ROWS):
+            lower = _bounds(index, overlaps, first, size, -index.slack)
+            rows = simd.arange(index.rows, TILE_ROWS) + first
+            matter = (lower <= limit) & (rows < len(overlaps)) & admits(found, q, lower, rows)
+            lanes = simd.bits(matter)
+            if not lanes:
+                continue
+            exact = simd.bits(lower == _bounds(index, overlaps, first, size, index.slack))
             while lanes:
                 lane = simd.lowest_one(lanes)
-                row = first + lane
-                if row < len(overlaps) and admits(found, q, bounds[lane], row):
+                distance, row = lower[lane], first + lane
+                if not (exact >> lane) & 1:
                     other_columns, others = _entries(index.by_row, row)
-                    offer(found, q, _merge(index.kind, columns, values, other_columns, others), row)
+                    distance = _merge(index.kind, columns, values, other_columns, others)
+                offer(found, q, distance, row)
                 lanes = simd.drop_lowest_one(lanes)
 
 
@@ -98,13 +119,16 @@ def _find_overlaps(
 
 
 @helper
-def _lower_bounds(index: InvertedRows, overlaps: np.ndarray, first: int, size: float) -> Vector:
-    overlap = simd.load_first(overlaps, first, len(overlaps) - first)
+def _bounds(
+    index: InvertedRows, overlaps: np.ndarray, first: int, size: float, slack: float
+) -> Vector:
+    """Bound a tile's distances: from above or, with the slack negated, from below."""
+    overlap = simd.load_first(overlaps, first, len(overlaps) - first, TILE_ROWS)
     if index.kind == COSINE:  # up to one half, this is the distance itself
-        return simd.where(overlap > 0.5, 1.0 - overlap - index.slack, 1.0 - overlap)
-    sizes = simd.load_first(index.sizes, first, len(overlaps) - first) + size
-    total = simd.maximum(sizes * (1.0 - index.slack) - overlap * 2.0, 0.0)
-    total = simd.where(sizes < np.inf, total, 0.0)
+        return simd.where(overlap > 0.5, 1.0 - overlap + slack, 1.0 - overlap)
+    sizes = simd.load_first(index.sizes, first, len(overlaps) - first, TILE_ROWS) + size
+    total = simd.maximum(sizes - overlap * 2.0 + (sizes + UNDERFLOW) * slack, 0.0)
+    total = simd.where(sizes < np.inf, total, np.inf if slack > 0 else 0.0)
     return simd.sqrt(total) if index.kind == EUCLIDEAN else total
 
 

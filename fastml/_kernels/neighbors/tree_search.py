@@ -16,9 +16,11 @@ from fastml._kernels._jit import helper, kernel
 from fastml._kernels.neighbors.found import Found, admits, offer_tile
 from fastml._kernels.primitives import simd
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
-from fastml._kernels.spatial.metrics import BOX_GROUP, Metric, box_distances, gap_distances
+from fastml._kernels.spatial.metrics import BOX_GROUP, Metric, box_distances, tile_distances
 
 MOST_STEPS_DOWN = 22
+# In tens of cycles. Queries unlike the rows can cost far more than planned, delaying Ctrl-C.
+MOST_WORK = 2**24
 LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
 
@@ -32,14 +34,22 @@ class WideTree(NamedTuple):
 
 @kernel
 def search_tree(
-    tree: WideTree, metric: Metric, queries: np.ndarray, found: Found, waiting: np.ndarray
-) -> int:
-    """Offer each query all rows that can matter; return the number of nodes opened.
+    tree: WideTree,
+    metric: Metric,
+    queries: np.ndarray,
+    first: int,
+    found: Found,
+    waiting: np.ndarray,
+) -> tuple[int, int]:
+    """Offer the queries from `first` on all rows that can matter, until `MOST_WORK` is done.
 
-    `waiting` is scratch, (MOST_STEPS_DOWN, 8): the distances to each level's unopened boxes.
+    Return the next query and the number of nodes opened. `waiting` is scratch,
+    (MOST_STEPS_DOWN, 8): the distances to each level's unopened boxes.
     """
     first_leaf, n_opened = len(tree.lowest_rows) // 2, 0
-    for q in range(len(queries)):
+    for q in range(first, len(queries)):
+        if n_opened * (queries.shape[1] + 8) > MOST_WORK:
+            return q, n_opened
         query, node, level = queries[q], 0, -1
         while node >= 0:
             n_opened += 1
@@ -49,15 +59,12 @@ def search_tree(
                 simd.store(waiting, (level, 0), simd.minimum(bounds, LARGEST_FLOAT))
                 group = node
             else:
-                tile, rows = (
-                    tree.tiles[node - first_leaf],
-                    tree.rows[(node - first_leaf) * LEAF_SIZE :],
-                )
-                distances = gap_distances(tile, None, query, metric, simd.zeros(tile, LEAF_SIZE))
-                offer_tile(found, q, distances, rows)
+                leaf = node - first_leaf
+                distances = tile_distances(tree.tiles[leaf], query, metric)
+                offer_tile(found, q, distances, tree.rows[leaf * LEAF_SIZE :])
                 group = node // BOX_GROUP
             node, level = _next_node(tree, found, q, waiting, group, level)
-    return n_opened
+    return len(queries), n_opened
 
 
 @helper

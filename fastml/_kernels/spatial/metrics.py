@@ -9,7 +9,7 @@ distance to a box never exceeds that to a row inside it.
 To add a distance, give it a number and a branch below, and name it in `neighbors/_metrics.py`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,24 +32,19 @@ SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 
 class Metric(NamedTuple):
     kind: int
-    p: float  # the exponent of POWERS, which is Minkowski's distance before its root
-    scales: (
-        np.ndarray
-    )  # (d,) multiplies each feature's gap; for HAMMING and SIGNED_SQUARES, its term
+    p: Any  # the exponent of POWERS, which is Minkowski's distance before its root
+    scales: np.ndarray  # (d,) multiplies each gap; for HAMMING and SIGNED_SQUARES, each term
+
+
+def quick_to_compile(metric: Metric) -> Metric:
+    """Mark a sum of squares with p=None. A kernel then leaves out the code for all other kinds."""
+    return metric._replace(p=None) if metric.kind <= SQUARES else metric
 
 
 @helper
 def tile_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
     """Return the distances to the rows of a tile (d, TILE_ROWS), under any metric."""
-    return row_distances(tile, query, metric, simd.zeros(tile, TILE_ROWS))
-
-
-@helper
-def row_distances(tile: np.ndarray, query: np.ndarray, metric: Metric, zero: Vector) -> Vector:
-    """Like `tile_distances`, for a tile that is as wide as `zero`."""
-    if metric.kind < COSINE:
-        return gap_distances(tile, None, query, metric, zero)
-    return _unbounded_distances(tile, query, metric, zero)
+    return _row_distances(tile, query, metric, metric.p)
 
 
 @helper
@@ -57,32 +52,51 @@ def box_distances(
     lower: np.ndarray, upper: np.ndarray, query: np.ndarray, metric: Metric
 ) -> Vector:
     """Bound the distances to boxes, whose corners are (d, BOX_GROUP), from below."""
-    bounds = gap_distances(lower, upper, query, metric, simd.zeros(lower, BOX_GROUP))
+    bounds = _gap_distances(lower, upper, query, metric, metric.p, simd.zeros(lower, BOX_GROUP))
     # Rounding in exp and log can make a slightly larger gap give a smaller power.
     return bounds * (1 - 1e-12) if metric.kind == POWERS else bounds
 
 
 @helper
-def gap_distances(
-    lower: np.ndarray, upper: np.ndarray | None, query: np.ndarray, metric: Metric, total: Vector
+def _row_distances(tile: np.ndarray, query: np.ndarray, metric: Metric, p: float | None) -> Vector:
+    """`p` is `metric.p`: Numba drops a branch on None only if that tests an argument."""
+    if p is not None and metric.kind >= COSINE:
+        return _unbounded_distances(tile, query, metric)
+    return _gap_distances(tile, None, query, metric, p, simd.zeros(tile, TILE_ROWS))
+
+
+@helper
+def _gap_distances(
+    lower: np.ndarray,
+    upper: np.ndarray | None,
+    query: np.ndarray,
+    metric: Metric,
+    p: float | None,
+    total: Vector,
 ) -> Vector:
     """Measure, from a `total` of zero, to boxes or, if `upper` is None, to the rows in `lower`."""
-    kind, scales = metric.kind, metric.scales
-    if kind <= SQUARES:
-        for j in range(len(query)):
-            gap = _gaps(lower, upper, j, query[j], total) * scales[j]
-            total += gap * gap
-        return simd.sqrt(total) if kind == EUCLIDEAN else total
+    if p is not None and metric.kind > SQUARES:
+        return _other_gap_distances(lower, upper, query, metric, total)
     for j in range(len(query)):
-        gap = abs(_gaps(lower, upper, j, query[j], total))
-        if kind == MANHATTAN:
-            total += gap * scales[j]
-        elif kind == CHEBYSHEV:
-            total = simd.maximum(total, gap * scales[j])
-        elif kind == POWERS:
-            total += _power(gap * scales[j], metric.p)
+        gap = _gaps(lower, upper, j, query[j], total) * metric.scales[j]
+        total += gap * gap
+    return simd.sqrt(total) if metric.kind == EUCLIDEAN else total
+
+
+@helper
+def _other_gap_distances(
+    lower: np.ndarray, upper: np.ndarray | None, query: np.ndarray, metric: Metric, total: Vector
+) -> Vector:
+    for j in range(len(query)):
+        gap, scale = abs(_gaps(lower, upper, j, query[j], total)), metric.scales[j]
+        if metric.kind == MANHATTAN:
+            total += gap * scale
+        elif metric.kind == CHEBYSHEV:
+            total = simd.maximum(total, gap * scale)
+        elif metric.kind == POWERS:
+            total += _power(gap * scale, metric.p)
         else:
-            total = simd.where(gap > 0.0, total + scales[j], total)
+            total = simd.where(gap > 0.0, total + scale, total)
     return total
 
 
@@ -109,12 +123,10 @@ def _power(base: Vector, p: float) -> Vector:
 
 
 @helper
-def _unbounded_distances(
-    tile: np.ndarray, query: np.ndarray, metric: Metric, zero: Vector
-) -> Vector:
-    apart = shared = zero
+def _unbounded_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
+    apart = shared = simd.zeros(tile, TILE_ROWS)
     for j in range(len(query)):
-        column = simd.load(tile, (j, 0), lane_count(zero))
+        column = simd.load(tile, (j, 0), TILE_ROWS)
         gap = (column - query[j]) * metric.scales[j]
         if metric.kind == NAN_EUCLIDEAN:
             apart = simd.where(gap == gap, apart + gap * gap, apart)

@@ -10,21 +10,24 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
-from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, row_distances, tile_distances
+from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.transposed_load import load_columns
+from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, tile_distances
 
-STRIP_ROWS = 8
+LANES = REGISTER_BYTES // 8
+PREFETCH_AHEAD = 8  # rows
 PREFETCH_LINES = 8  # of a row; after these the CPU sees the pattern itself
 
 
 class Scratch(NamedTuple):
     tile: np.ndarray  # (d, TILE_ROWS)
-    strip: np.ndarray  # (d, STRIP_ROWS) for a lone query, whose list may be short
+    square: np.ndarray  # (LANES, LANES) the part that is being turned
 
 
 def scratch_for(n_features: int) -> Scratch:
     """Allocate the space that `measure_rows` works in."""
-    return Scratch(*(aligned_zeros((n_features, n), np.float64) for n in (TILE_ROWS, STRIP_ROWS)))
+    shapes = (n_features, TILE_ROWS), (LANES, LANES)
+    return Scratch(*(aligned_zeros(shape, np.float64) for shape in shapes))
 
 
 @kernel
@@ -43,30 +46,33 @@ def measure_rows(
     of rows for all queries, or one for each.
     """
     group_size = len(queries) // len(rows)
-    tile = scratch.strip if group_size == 1 else scratch.tile
+    tile, square = scratch
     for group in range(len(rows)):
         listed = rows[group, : counts[group]]
-        for first in range(0, len(listed), tile.shape[1]):
-            _fill_tile(points, listed[first:], tile)
-            if group_size == 1:
-                strip = row_distances(tile, queries[group], metric, simd.zeros(tile, STRIP_ROWS))
-                simd.store_first(out, (group, first), len(listed) - first, strip)
-                continue
+        for first in range(0, len(listed), TILE_ROWS):
+            _fill_tile(points, listed[first:], tile, square)
             for q in range(group * group_size, (group + 1) * group_size):
                 distances = tile_distances(tile, queries[q], metric)
                 simd.store_first(out, (q, first), len(listed) - first, distances)
 
 
 @helper
-def _fill_tile(points: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
-    """Write the first of `rows` into the tile's lanes, four at a time."""
+def _fill_tile(points: np.ndarray, rows: np.ndarray, tile: np.ndarray, square: np.ndarray) -> None:
+    """Write the first of `rows` into the tile's lanes, a square at a time."""
     last, line = len(rows) - 1, CACHE_LINE_BYTES // points.itemsize
-    for lane in range(0, min(tile.shape[1], len(rows)), 4):
-        for ahead in range(lane + 8, min(lane + 12, len(rows))):  # a shortlist's rows are scattered
+    in_squares = len(tile) - len(tile) % LANES
+    for lane in range(0, min(TILE_ROWS, len(rows)), LANES):
+        for i in range(LANES):
+            # A shortlist's rows are scattered, so each would wait for memory.
+            ahead, row = rows[min(lane + i + PREFETCH_AHEAD, last)], rows[min(lane + i, last)]
             for j in range(0, min(len(tile) + line - 1, PREFETCH_LINES * line), line):
-                simd.prefetch(points, (rows[ahead], j))
-        a, b = points[rows[lane]], points[rows[min(lane + 1, last)]]
-        c, d = points[rows[min(lane + 2, last)]], points[rows[min(lane + 3, last)]]
-        for j in range(len(tile)):
-            four = tile[j, lane:]
-            four[0], four[1], four[2], four[3] = a[j], b[j], c[j], d[j]
+                simd.prefetch(points, (ahead, j))
+            for j in range(in_squares, len(tile)):
+                tile[j, lane + i] = points[row, j]
+        for j in range(0, in_squares, LANES):
+            for i in range(LANES):
+                values = simd.load(points, (rows[np.uint64(min(lane + i, last))], j), LANES)
+                simd.store(square, (i, 0), simd.convert(values, np.float64))
+            columns = load_columns(square, 0, 0)
+            for i in range(LANES):
+                simd.store(tile, (j + i, lane), columns[i])
