@@ -42,6 +42,7 @@ class DenseRows:
     def __init__(self, X: np.ndarray) -> None:
         self.X = X
         self.n_rows, self.row_length = X.shape
+        self.weight_dtype = X.dtype  # wider weights would outweigh narrow rows
         self._block_rows = 1 + BLOCK_VALUES // (self.row_length + STRIP)
 
     @functools.cached_property
@@ -49,18 +50,23 @@ class DenseRows:
         """An origin amid the rows, and a scale that suits their spread."""
         return frame_around(self.X)
 
+    @property
+    def scale(self) -> float:
+        """The factor that brings the rows' spread near 1."""
+        return self.frame.scale
+
     def variance(self) -> float:
         """Return the mean of the columns' variances."""
         return self._survey[1]
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Return some rows as centres."""
-        return self.X[indices].astype(np.float64, copy=False)
+        return self.X[indices]
 
-    def trial_of(self, lanes: np.ndarray) -> Callable[..., None]:
+    def trial_of(self, rows: np.ndarray) -> Callable[..., None]:
         """Return the kernel that tries these rows as centres, lacking its last three arguments."""
-        points = aligned_zeros((self.row_length, len(lanes)), np.float64)
-        points[:] = self.X[lanes].T
+        points = aligned_zeros((self.row_length, LANES), np.float64)
+        points[:, : len(rows)] = self.X[rows].T
         return functools.partial(seeding.try_candidates, self.X, points)
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
@@ -132,6 +138,18 @@ class DenseRows:
 
         spread(task, self.n_rows, self.n_rows * (self.row_length + 8))
         return out
+
+    def inertia(self, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
+        """Return the weighted sum of those distances."""
+
+        def task(start: int, stop: int) -> float:
+            out = np.empty(stop - start)
+            distances.measure_own(self.X[start:stop], centres, labels[start:stop], out)
+            out *= weights[start:stop]
+            return float(out.sum())
+
+        # These sums are rounded block by block, so the blocks follow the shape alone.
+        return sum(run_blocks(task, self.n_rows, max(self._block_rows, 64)))
 
     def measure_all(self, centres: np.ndarray, out: np.ndarray) -> None:
         """Write the distances from all rows to all centres into `out` (n, k)."""

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from fastml._support.progress import Task
 from fastml.cluster._lloyd import Lloyd
 from fastml.cluster._rows import as_rows
-from fastml.cluster._seeding import kmeans_plusplus
+from fastml.cluster._seeding import chances, kmeans_plusplus
 from fastml.cluster._units import in_units, is_safe_variance, safe_unit, unit_near
 
 
@@ -28,7 +28,7 @@ class Fitting:
     _best: Run
     _stopped = False  # by a callback
 
-    def __init__(self, model: Any, X: Any, weights: np.ndarray) -> None:
+    def __init__(self, model: Any, X: Any, weights: np.ndarray | None) -> None:
         self._model, self._X = model, X
         self._random_state = check_random_state(model.random_state)
         self._rows, self._unit = as_rows(X), 1.0
@@ -37,8 +37,10 @@ class Fitting:
             self._rows, self._unit = as_rows(in_units(X, unit)), unit
             variance = self._rows.variance()
         self._tolerance = float(model.tol) * max(variance, 0)
-        self._weight_unit = unit_near(weights.max())
-        self._weights = weights if self._weight_unit == 1 else weights / self._weight_unit
+        self._weights, self._weight_unit = np.ones(X.shape[0], self._rows.weight_dtype), 1.0
+        if weights is not None:
+            self._weight_unit = unit_near(weights.max())
+            np.divide(weights, self._weight_unit, out=self._weights, dtype=np.float64)
 
     def best_of(self, n_init: int, fit: Task) -> dict[str, Any]:
         """Return the fitted attributes of the run with the least inertia."""
@@ -69,13 +71,12 @@ class Fitting:
                 if model.verbose:
                     end = "." if model.algorithm == "lloyd" else ""
                     print(f"Iteration {i}, inertia {self._true_inertia(lloyd.inertia())}{end}")
-                settled = lloyd.settled
-                shift = lloyd.step_to(lloyd.means())
+                shift = lloyd.step()
             self._stopped = iteration.stop_requested
-            if self._has_converged(i, settled, shift) or self._stopped:
+            if self._has_converged(i, lloyd.settled, shift) or self._stopped:
                 break
         if self._X.dtype == np.float32:  # the labels must fit the centres as they are stored
-            lloyd.step_to(lloyd.centres.astype(np.float32).astype(np.float64))
+            lloyd.round_centres()
         return Run(lloyd.centres, lloyd.labels, lloyd.inertia(), i + 1)
 
     def _has_converged(self, i: int, settled: bool, shift: float) -> bool:
@@ -94,17 +95,17 @@ class Fitting:
         if isinstance(init, str) and init == "k-means++":
             return rows.take(kmeans_plusplus(rows.X, n_clusters, random_state, weights))
         if isinstance(init, str):
-            chances = weights / weights.sum()
-            return rows.take(random_state.choice(rows.n_rows, n_clusters, replace=False, p=chances))
+            drawn = random_state.choice(rows.n_rows, n_clusters, replace=False, p=chances(weights))
+            return rows.take(drawn)
         if not callable(init):
             return in_units(self._checked(init), self._unit)
         # As in scikit-learn, a callable sees centred rows, and its answer is in those coordinates.
         X, mean = (self._X.copy(), 0) if issparse(self._X) else _centred(self._X)
         centres = self._checked(init(X, n_clusters, random_state=random_state))
-        return in_units(centres + mean, self._unit)
+        return in_units(np.add(centres, mean, dtype=np.float64), self._unit)
 
     def _checked(self, centres: Any) -> np.ndarray:
-        """Return the user's initial centres as float64."""
+        """Return the user's initial centres in the dtype of X."""
         centres = centres.toarray() if issparse(centres) else centres
         centres = check_array(centres, dtype=self._X.dtype, input_name="init")
         wanted = {"clusters": self._model.n_clusters, "features of the data": self._X.shape[1]}
@@ -114,11 +115,12 @@ class Fitting:
                     f"The shape of the initial centers {centres.shape} does not match the number "
                     f"of {name} {count}."
                 )
-        return np.array(centres, np.float64, order="C")
+        return centres
 
     def _attributes(self, run: Run) -> dict[str, Any]:
+        centres = np.empty(run.centres.shape, self._X.dtype)
         return {
-            "cluster_centers_": (run.centres * self._unit).astype(self._X.dtype, copy=False),
+            "cluster_centers_": np.multiply(run.centres, self._unit, out=centres),
             "labels_": run.labels,
             "inertia_": self._true_inertia(run.inertia),
             "n_iter_": run.n_iter,

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn.cluster
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,7 @@ from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.cluster import OneColumnPerCentre
 from fastml._support.validation import validate
 from fastml.cluster._fitting import Fitting
-from fastml.cluster._lloyd import inertia
+from fastml.cluster._means import is_wide
 from fastml.cluster._rows import Rows, as_rows
 from fastml.cluster._units import in_units, unit_of_centres
 
@@ -51,14 +52,14 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. Each row counts `sample_weight` times, and `y` is ignored."""
         X = validate(self, X, **_INPUT)
-        self._check_size(*X.shape)
-        weights = _weights(sample_weight, X, ensure_non_negative=True)
+        self._check_size(X)
+        fitting = Fitting(self, X, _weights(sample_weight, X, ensure_non_negative=True))
         n_init = self._count_runs()
         if self.algorithm == "elkan" and self.n_clusters == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster, and is ignored."
             warnings.warn(message, RuntimeWarning, stacklevel=5)
         with self._report_fit(X, y, steps=n_init) as fit:
-            for name, value in Fitting(self, X, weights).best_of(n_init, fit).items():
+            for name, value in fitting.best_of(n_init, fit).items():
                 setattr(self, name, value)
         if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             message = (
@@ -105,13 +106,16 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         X = self._queries(X)
         rows, centres, unit = self._prepare(X)
         weights = _weights(sample_weight, X)
-        return -inertia(rows, weights, centres, rows.nearest(centres)) * unit * unit
+        weights = np.broadcast_to(1.0, rows.n_rows) if weights is None else weights
+        return -rows.inertia(weights, centres, rows.nearest(centres)) * unit * unit
 
-    def _check_size(self, n_rows: int, n_features: int) -> None:
+    def _check_size(self, X: Any) -> None:
+        (n_rows, n_features), n_clusters = X.shape, int(self.n_clusters)
         if n_rows < self.n_clusters:
             raise ValueError(f"n_samples={n_rows} should be >= n_clusters={self.n_clusters}.")
+        value_bytes = 2 * X.dtype.itemsize if is_wide(X, n_clusters) else 8 * _COPIES_OF_CENTRES
         require_memory(
-            8 * _COPIES_OF_CENTRES * max(int(self.n_clusters), 2) * n_features,
+            value_bytes * max(n_clusters, 3) * n_features,
             f"Fitting {self.n_clusters:,} dense centres of {n_features:,} features",
             "Use fewer clusters or fewer features.",
         )
@@ -139,7 +143,9 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
 
         Nothing is kept between calls, since programs do reorder or replace `cluster_centers_`.
         """
-        centres = np.require(self.cluster_centers_, np.float64, ["C", "A", "E"])
+        centres = np.asarray(self.cluster_centers_)
+        dtype = np.float32 if issparse(X) and centres.dtype == np.float32 else np.float64
+        centres = np.require(centres, dtype, ["C", "A"])
         if centres.shape[1:] != X.shape[1:] or len(centres) == 0:
             raise ValueError(
                 f"cluster_centers_ has the shape {centres.shape}, but X has {X.shape[1]} features."
@@ -148,8 +154,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         return as_rows(in_units(X, unit)), in_units(centres, unit), unit
 
 
-def _weights(sample_weight: Any, X: Any, **options: Any) -> np.ndarray:
+def _weights(sample_weight: Any, X: Any, **options: Any) -> np.ndarray | None:
     if sample_weight is None:
-        return np.ones(X.shape[0])
-    weights = check_sample_weight(sample_weight, X, dtype=np.float64, **options)
-    return np.require(weights, requirements=["C", "A"])
+        return None
+    return check_sample_weight(sample_weight, X, dtype=np.float64, **options)

@@ -1,6 +1,7 @@
 """Dense and sparse rows behind one interface, which is all that the rest of k-means sees.
 
-Centres are always a C-contiguous float64 array (k, d), and weights a float64 array (n,).
+Centres are an array (k, d): for dense rows float64 in C order, and for sparse rows float32 or
+float64 in either order. Weights are an array (n,) of the rows' `weight_dtype`.
 """
 
 from typing import Any, TypeAlias

@@ -13,15 +13,20 @@ from fastml.cluster._tasks import spread
 LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
 
 
+def chances(weights: np.ndarray) -> np.ndarray:
+    """Return each row's share of the weights, in float64."""
+    return np.divide(weights, weights.sum(dtype=np.float64), dtype=np.float64)
+
+
 def kmeans_plusplus(
     X: Any, n_clusters: int, random_state: np.random.RandomState, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Return the numbers of the rows that seed the clusters. X and the weights are validated."""
     rows = as_rows(X)
-    weights = np.ones(rows.n_rows) if weights is None else weights
+    weights = np.ones(rows.n_rows, rows.weight_dtype) if weights is None else weights
     n_trials = 2 + int(np.log(n_clusters))
     chosen = np.empty(n_clusters, np.intp)
-    chosen[0] = random_state.choice(rows.n_rows, p=weights / weights.sum())
+    chosen[0] = random_state.choice(rows.n_rows, p=chances(weights))
     search = _Search(rows, weights, chosen[0])
     for step, draws in enumerate(random_state.uniform(size=(n_clusters - 1, n_trials)), 1):
         chosen[step] = search.keep_best(search.draw(draws))
@@ -42,7 +47,7 @@ class _Search:
         """Turn uniform numbers into rows, each as likely as its share of the potential."""
         depths = draws * self._potential_before[-1]
         chunks = self._potential_before[1:-1].searchsorted(depths)
-        self._rows.trial_of(np.full(LANES, self._newest))(self._state, chunks, self._unused)
+        self._rows.trial_of(np.array([self._newest]))(self._state, chunks, self._unused)
         candidates = np.empty(len(draws), np.intp)
         find_rows(self._state, chunks, depths - self._potential_before[chunks], candidates)
         return candidates
@@ -57,8 +62,6 @@ class _Search:
         return self._newest
 
     def _try(self, batch: np.ndarray, potentials: np.ndarray) -> None:
-        lanes = np.full(LANES, self._newest)
-        lanes[1 : 1 + len(batch)] = batch
-        trial, chunks = self._rows.trial_of(lanes), self._chunks
+        trial, chunks = self._rows.trial_of(np.concatenate(([self._newest], batch))), self._chunks
         work = self._rows.n_rows * (self._rows.row_length + 3)
         spread(lambda i, j: trial(self._state, chunks[i:j], potentials), len(chunks), work)

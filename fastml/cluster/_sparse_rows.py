@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from fastml._kernels.cluster import sparse
+from fastml._kernels.cluster import sparse, sparse_columns
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.sketch import Frame, scale_for
-from fastml._kernels.cluster.sparse_distances import Csr, table_of_centres, table_of_rows
+from fastml._kernels.cluster.sparse_distances import as_csr, table_of_centres, table_of_rows
 from fastml.cluster._tasks import spread, spread_moves
 
 
@@ -22,29 +21,32 @@ class SparseRows:
         self.X = X
         self.n_rows = X.shape[0]
         self.row_length = X.nnz / self.n_rows
-        columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
-        values = X.data.astype(np.float64, copy=False)
-        self._csr = Csr(values, columns, X.indptr.astype(np.uint64))
-        self._scale = scale_for(float(max(values.max(initial=0), -values.min(initial=0))))
+        self.weight_dtype = np.dtype(np.float64)
+        self._csr = as_csr(X)
+
+    @functools.cached_property
+    def scale(self) -> float:
+        values = self._csr.values
+        return scale_for(float(max(values.max(initial=0), -values.min(initial=0))))
 
     @functools.cached_property
     def frame(self) -> Frame:
-        return Frame(np.zeros((1, self.X.shape[1])), self._scale)
+        return Frame(np.zeros((1, self.X.shape[1])), self.scale)
 
     def variance(self) -> float:
-        X = type(self.X)((self._csr.values, self.X.indices, self.X.indptr), shape=self.X.shape)
-        with np.errstate(over="ignore"):  # the caller then changes the units
-            return float(mean_variance_axis(X, axis=0)[1].mean())
+        n_features = self.X.shape[1]
+        scatter = sparse_columns.scatter(self._csr, *np.zeros((2, n_features)))
+        return float(scatter) / self.n_rows / n_features
 
     def take(self, indices: np.ndarray) -> np.ndarray:
-        return self.X[indices].astype(np.float64).toarray(order="C")
+        return self.X[indices].toarray()
 
-    def trial_of(self, lanes: np.ndarray) -> Callable[..., None]:
-        points = table_of_rows(self._csr, lanes, self.X.shape[1])
+    def trial_of(self, rows: np.ndarray) -> Callable[..., None]:
+        points = table_of_rows(self._csr, rows, self.X.shape[1], self.X.dtype)
         return functools.partial(sparse.try_candidates, self._csr, points)
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
-        table, scale = table_of_centres(centres, n_doubtful * self.row_length), self._scale
+        table, scale = table_of_centres(centres, n_doubtful * self.row_length), self.scale
 
         def task(start: int, stop: int) -> int:
             buffers = np.empty(stop - start, np.uint64), np.empty(len(centres))
@@ -68,6 +70,11 @@ class SparseRows:
         )
         spread(task, self.n_rows, self.n_rows * (self.row_length + 2) * 10)
         return out
+
+    def inertia(self, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
+        distances = self.own_distances(centres, labels)
+        distances *= weights
+        return float(distances.sum())
 
     def measure_all(self, centres: np.ndarray, out: np.ndarray) -> None:
         table = table_of_centres(centres, self.X.nnz)

@@ -38,7 +38,7 @@ def spread_moves(kernel: Callable[..., None], moves: Moves, sums: Sums, row_leng
     """Call `kernel(moves, sums, start, stop)` for a few moves at a time, on ranges of clusters."""
     n_clusters, n_at_once = len(sums.sizes), int(LONGEST_TASK / (4 * row_length + 40)) + 1
     for first in range(0, len(moves.rows), n_at_once):
-        some = Moves(moves.rows[first : first + n_at_once], *moves[1:])
+        some = Moves(moves.rows[first : first + n_at_once], moves.sources[first:], *moves[2:])
         # Each thread reads the whole list, which only long rows repay.
         if row_length > LONG_ROW and len(some.rows) * row_length > SHORTEST_TASK:
             task = functools.partial(kernel, some, sums)

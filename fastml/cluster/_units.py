@@ -31,9 +31,12 @@ def safe_unit(points: Any) -> float:
 
 def unit_of_centres(centres: np.ndarray) -> float:
     """Like `safe_unit`, but quick where the answer is 1, as a query of one row has to be."""
-    reach = np.empty(len(centres))
-    measure_own(centres, centres, np.zeros(len(centres), np.int32), reach)
-    if is_safe_variance(reach.max()):
+    if centres.dtype != np.float32:  # whose whole range is safe
+        reach = np.empty(len(centres))
+        measure_own(centres, centres, np.zeros(len(centres), np.int32), reach)
+        if is_safe_variance(reach.max()):
+            return 1.0
+    elif np.isfinite(centres.max()) and np.isfinite(centres.min()):
         return 1.0
     assert_all_finite(centres, input_name="cluster_centers_")
     return safe_unit(centres)

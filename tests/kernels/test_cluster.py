@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml._kernels.cluster.bounds import measure_steps, new_assignment
-from fastml._kernels.cluster.distances import STRIP
+from fastml._kernels.cluster.bounds import new_assignment, set_losses
+from fastml._kernels.cluster.distances import STRIP, squared_steps
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
 from fastml._kernels.cluster.neighbourhoods import (
     confirm_labels,
@@ -67,16 +67,13 @@ def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, 
     X, data, centres = sample(shape, kind, distortion)
     rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
     for _ in range(5):
-        before = assignment.labels.copy()
-        assignment.moved.fill(False)
         rows.assign(centres, assignment, len(X))
         assert_array_equal(assignment.labels, reference.nearest(X, centres))
-        assert_array_equal(assignment.moved, assignment.labels != before)
-        assert not (assignment.slack > reference.slack(X, centres) * rows.frame.scale).any()
+        assert not (assignment.slack > reference.slack(X, centres) * rows.scale).any()
         counts = np.bincount(assignment.labels, minlength=len(centres))[:, None]
         sums = np.eye(len(centres))[assignment.labels].T @ X
         moved = np.where(counts > 0, sums / counts.clip(1), centres)
-        shift = measure_steps(centres, moved, rows.frame.scale, assignment.losses)
+        shift = set_losses(squared_steps(centres, moved), rows.scale, assignment.losses)
         assert shift == pytest.approx(((moved - centres) ** 2).sum(), rel=1e-12, abs=0)
         centres = moved
 
@@ -109,7 +106,7 @@ def test_a_small_step_leaves_few_rows_in_doubt(kind):
     X, data, centres = sample((3000, 4, 20), kind)
     rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
     assert rows.assign(centres, assignment, len(X)) == len(X)
-    measure_steps(centres, centres + 1e-3, rows.frame.scale, assignment.losses)
+    set_losses(squared_steps(centres, centres + 1e-3), rows.scale, assignment.losses)
     assert 0 < rows.assign(centres + 1e-3, assignment, len(X)) < len(X) / 20
 
 
@@ -139,7 +136,7 @@ def test_the_first_of_equally_near_centres_wins(kind, n_clusters):
 def test_means_forget_the_heavy_rows_that_passed_through(shape, kind):
     X, data, centres = sample(shape, kind)
     rows, everyone = as_rows(data), np.arange(len(X), dtype=np.uintp)
-    weights = np.random.default_rng(0).random(len(X))
+    weights = np.random.default_rng(0).random(len(X), rows.weight_dtype)
     weights[0] = 1e15
     sums, labels = new_sums(len(centres), rows.frame.origin), np.full(len(X), NO_CLUSTER, np.int32)
     for turn in range(3):
@@ -147,7 +144,9 @@ def test_means_forget_the_heavy_rows_that_passed_through(shape, kind):
         rows.move(Moves(everyone, labels, targets, weights), sums)
         labels = targets
         average(sums, centres)
-        assert_allclose(centres, reference.means(X, weights, labels, len(centres)), atol=1e-13)
+        assert_allclose(
+            centres, reference.means(X, weights.astype(float), labels, len(centres)), atol=1e-13
+        )
 
 
 @pytest.mark.parametrize("distortion", ["plain", "offset"])
@@ -161,7 +160,8 @@ def test_variance(kind, distortion):
 def test_seeding(shape, kind, distortion):
     X, data, centres = sample(shape, kind, distortion)
     weights = np.random.default_rng(0).random(len(X)) * (np.arange(len(X)) % 5 > 0)
+    weights = weights.astype(as_rows(data).weight_dtype)
     assert_array_equal(
         kmeans_plusplus(data, len(centres), np.random.RandomState(0), weights),
-        reference.kmeans_plusplus(X, len(centres), np.random.RandomState(0), weights),
+        reference.kmeans_plusplus(X, len(centres), np.random.RandomState(0), weights.astype(float)),
     )

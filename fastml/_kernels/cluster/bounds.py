@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.cluster.distances import STRIP, squared_distance
+from fastml._kernels.cluster.distances import STRIP
 from fastml._kernels.primitives import simd
 
 # The share of each distance that is given up to cover its rounding.
@@ -32,7 +32,6 @@ class Assignment(NamedTuple):
 
     labels: np.ndarray  # (n,) int32
     slack: np.ndarray  # (n,) float32; the label is in doubt unless this is positive
-    moved: np.ndarray  # (n,) bool, set where a label changes
     losses: np.ndarray  # (k or STRIP, if that is more) the slack that each cluster just lost
 
 
@@ -41,23 +40,21 @@ def new_assignment(n_rows: int, n_clusters: int) -> Assignment:
     return Assignment(
         labels=np.zeros(n_rows, np.int32),
         slack=np.zeros(n_rows, np.float32),
-        moved=np.zeros(n_rows, np.bool_),
         losses=np.zeros(max(n_clusters, STRIP), np.float32),
     )
 
 
 @kernel
-def measure_steps(old: np.ndarray, new: np.ndarray, scale: float, losses: np.ndarray) -> float:
-    """Write the losses that follow when centres (k, d) move. Return the sum of squared steps."""
+def set_losses(squared_steps: np.ndarray, scale: float, losses: np.ndarray) -> float:
+    """Write the losses that follow from the centres' steps (k,). Return the sum of the squares."""
     total = 0.0
     longest = second_longest = np.float32(0)
-    for cluster in range(len(old)):
-        squared = squared_distance(old, cluster, new, cluster)
+    for cluster, squared in enumerate(squared_steps):
         total += squared
         losses[cluster] = step = np.float32(math.sqrt(squared) * scale * (1 + MARGIN) + LEAST_LOSS)
         second_longest = max(second_longest, min(longest, step))
         longest = max(longest, step)
-    for cluster in range(len(old)):
+    for cluster in range(len(squared_steps)):
         losses[cluster] += second_longest if losses[cluster] == longest else longest
     return total
 
@@ -99,7 +96,6 @@ def slack_between(nearest: float, second: float, scale: float) -> float:
 @helper
 def record(assignment: Assignment, i: int, label: int, slack: float) -> None:
     """Store what was found for row i."""
-    assignment.moved[i] = label != assignment.labels[i]
     assignment.labels[i] = label
     store_slack(assignment, i, slack)
 

@@ -45,6 +45,13 @@ def measure_own(X: np.ndarray, centres: np.ndarray, labels: np.ndarray, out: np.
         out[i] = squared_distance(X, i, centres, labels[i])
 
 
+def squared_steps(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return the squared distance from each old centre to the new one."""
+    out = np.empty(len(old))
+    measure_own(old, new, np.arange(len(old), dtype=np.int32), out)
+    return out
+
+
 def as_tiles(points: np.ndarray) -> np.ndarray:
     """Lay points (k, d) out as float64 tiles (tiles, d, LANES). Spare lanes hold infinity."""
     tiles = aligned_zeros((-(-len(points) // LANES), points.shape[1], LANES), np.float64)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.cluster.bounds import WORD
 from fastml._kernels.cluster.distances import STRIP, load_strip
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import aligned_zeros
@@ -36,15 +37,39 @@ class Moves(NamedTuple):
     """Rows that leave one cluster's sums for another's."""
 
     rows: np.ndarray  # (moves,)
-    sources: np.ndarray  # (n,) by row number, as are the next two
-    targets: np.ndarray
-    weights: np.ndarray
+    sources: np.ndarray  # (moves or more,)
+    targets: np.ndarray  # (n,) by row number
+    weights: np.ndarray  # (n,)
 
 
 def new_sums(n_clusters: int, origin: np.ndarray) -> Sums:
     """Return the sums of clusters without rows."""
     high, low = aligned_zeros((2, n_clusters, -(-origin.shape[1] // STRIP) * STRIP), np.float64)
     return Sums(origin, high, low, np.zeros((n_clusters, 2)), np.zeros(n_clusters, np.int64))
+
+
+@kernel
+def list_moves(
+    labels: np.ndarray, summed_as: np.ndarray, start: int, rows: np.ndarray, sources: np.ndarray
+) -> tuple[int, int]:
+    """List the rows from `start` on whose label is not `summed_as`, and bring that up to date.
+
+    Stop when the two lists are nearly full. Return their length, and the row to go on from.
+    """
+    count = 0
+    while start < len(labels) and count + WORD <= len(rows):
+        if start + WORD <= len(labels):
+            moved = simd.bits(simd.load(labels, start, WORD) != simd.load(summed_as, start, WORD))
+        else:
+            moved = ~(-1 << (len(labels) - start))  # the last few rows are compared one by one
+        while moved:
+            i, place = np.uint64(start + simd.lowest_one(moved)), np.uint64(count)
+            rows[place], sources[place] = i, summed_as[i]
+            count += int(summed_as[i] != labels[i])
+            summed_as[i] = labels[i]
+            moved = simd.drop_lowest_one(moved)
+        start += WORD
+    return count, start
 
 
 @helper
@@ -69,12 +94,12 @@ def move_rows(X: np.ndarray, moves: Moves, sums: Sums, start: int, stop: int) ->
     for place, i in enumerate(moves.rows):
         upcoming = moves.rows[np.uint64(min(place + MOVES_AHEAD, len(moves.rows) - 1))]
         simd.prefetch(moves.weights, upcoming)
-        simd.prefetch(moves.sources, upcoming)
         simd.prefetch(X, (upcoming, X.shape[1] - 1))
-        if start <= moves.sources[i] < stop:
-            _add_row(X, i, -moves.weights[i], sums, np.uint32(moves.sources[i]), upcoming)
+        weight = np.float64(moves.weights[i])
+        if start <= moves.sources[place] < stop:
+            _add_row(X, i, -weight, sums, np.uint32(moves.sources[place]), upcoming)
         if start <= moves.targets[i] < stop:
-            _add_row(X, i, moves.weights[i], sums, np.uint32(moves.targets[i]), upcoming)
+            _add_row(X, i, weight, sums, np.uint32(moves.targets[i]), upcoming)
 
 
 @helper

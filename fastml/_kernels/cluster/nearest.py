@@ -28,6 +28,8 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
 GROUP = 8
+# Rows are checked for doubt so many at a time: a list of all would outweigh narrow rows.
+LISTED_ROWS = 2**13
 # Rows are requested from memory this far ahead. Beyond a row's start, the CPU does that itself.
 ROWS_AHEAD, LINES_AHEAD, FEATURES_PER_LINE = 16, 5, 16
 
@@ -49,8 +51,8 @@ def assign(
 ) -> int:
     """Bring a range of `assignment` up to date. Return how many of its rows were in doubt."""
     scores = aligned_zeros((GROUP, len(centres.tiles) * STRIP), np.float32)
-    doubtful = np.empty(stop - start, np.uint64)
-    return _assign(rows, centres, around, assignment, start, doubtful, scores)
+    doubtful = np.empty(min(stop - start, LISTED_ROWS), np.uint64)
+    return _assign(rows, centres, around, assignment, (start, stop), doubtful, scores)
 
 
 @kernel
@@ -59,15 +61,18 @@ def _assign(
     centres: CentreSketch,
     around: Neighbourhoods,
     assignment: Assignment,
-    start: int,
+    span: tuple[int, int],
     doubtful: np.ndarray,
     scores: np.ndarray,
 ) -> int:
-    n_left = n_doubtful = find_doubtful(assignment, start, doubtful)
-    if len(around.centres):
-        n_left = confirm_labels(rows.exact, around, assignment, doubtful[:n_doubtful])
-    _label(rows, centres, assignment, doubtful[:n_left], scores)
-    return n_doubtful
+    total = 0
+    for first in range(span[0], span[1], LISTED_ROWS):
+        n_left = n_doubtful = find_doubtful(assignment, first, doubtful[: span[1] - first])
+        if len(around.centres):
+            n_left = confirm_labels(rows.exact, around, assignment, doubtful[:n_doubtful])
+        _label(rows, centres, assignment, doubtful[:n_left], scores)
+        total += n_doubtful
+    return total
 
 
 @helper

@@ -64,8 +64,8 @@ def try_candidates(
 @kernel
 def move_rows(X: Csr, moves: Moves, sums: Sums, start: int, stop: int) -> None:
     """Apply the moves to the sums of the clusters from `start` to `stop`. The origin is zero."""
-    for i in moves.rows:
-        for cluster, sign in ((moves.sources[i], -1.0), (moves.targets[i], 1.0)):
+    for place, i in enumerate(moves.rows):
+        for cluster, sign in ((moves.sources[place], -1.0), (moves.targets[i], 1.0)):
             if not start <= cluster < stop:
                 continue
             weight, high, low = sign * moves.weights[i], sums.high[cluster], sums.low[cluster]

@@ -8,7 +8,7 @@ sum of (x - c)^2 over the stored features, plus |c|^2 less the sum of c^2 over t
 part is carried in pairs (see `means`), so the features that both sums hold drop out of it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from fastml._kernels.primitives.simd import Vector
 
 # A distance below this share of |x|^2 + |c|^2 has lost too many digits.
 CANCELLATION = 1e-3
+# So many lines of a transposed table stay in the cache while all their points are read.
+BLOCK_FEATURES = 32
 
 
 class Csr(NamedTuple):
@@ -32,32 +34,42 @@ class Csr(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Points, in whole vectors of LANES. The last point stands in for those beyond it."""
+    """Points, read LANES at a time. The lanes beyond the last point hold others' features."""
 
-    values: np.ndarray  # (d, width) if transposed, or else (k, d), flattened
+    values: np.ndarray  # (d, k) if transposed, or else (k, d), flattened; float32 or float64
     transposed: bool
-    starts: np.ndarray  # (width,) where each point starts, if not transposed
-    norms: np.ndarray  # (2, width) |c|^2, high and low
+    n_points: int  # k
+    starts: np.ndarray  # (k + LANES,) where each point starts, if not transposed
+    norms: np.ndarray  # (2, k + LANES) |c|^2, high and low
+
+
+def as_csr(X: Any) -> Csr:
+    """Return the arrays of a CSR matrix, or those of a CSC matrix's transpose."""
+    columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
+    return Csr(X.data.astype(np.float64, copy=False), columns, X.indptr.astype(np.uint64))
 
 
 def table_of_centres(centres: np.ndarray, n_lookups: float) -> Table:
-    """Prepare centres (k, d) for rows that store so many values in all."""
+    """Prepare centres (k, d), in C or F order, for rows that store so many values in all."""
     n_clusters, n_features = centres.shape
-    clusters = np.arange(-(-n_clusters // LANES) * LANES).clip(max=n_clusters - 1)
-    norms = np.empty((2, n_clusters))
+    starts = np.minimum(np.arange(n_clusters + LANES), n_clusters - 1) * n_features
+    transposed, norms = not centres.flags.c_contiguous, np.zeros((2, n_clusters + LANES))
+    table = Table(centres.ravel("K"), transposed, n_clusters, starts, norms)
+    if transposed:
+        _measure_transposed_norms(table)
+        return table
     _measure_norms(centres, norms)
-    table = Table(centres.ravel(), False, clusters * n_features, norms.take(clusters, axis=1))
     if n_lookups < n_features:  # then gathering costs less than transposing
         return table
-    columns = aligned_zeros((n_features, len(clusters)), np.float64)
-    _transpose(table, columns)
-    return table._replace(values=columns.ravel(), transposed=True)
+    values = aligned_zeros((centres.size,), centres.dtype)
+    _transpose(table, values)
+    return table._replace(values=values, transposed=True)
 
 
-def table_of_rows(X: Csr, rows: np.ndarray, n_features: int) -> Table:
-    """Prepare LANES rows of X as points."""
-    values = aligned_zeros((n_features * LANES,), np.float64)
-    table = Table(values, True, np.zeros(LANES, np.intp), np.zeros((2, LANES)))
+def table_of_rows(X: Csr, rows: np.ndarray, n_features: int, dtype: np.dtype) -> Table:
+    """Prepare up to LANES rows of X as points."""
+    values = aligned_zeros((n_features * len(rows),), dtype)
+    table = Table(values, True, len(rows), np.zeros(LANES, np.intp), np.zeros((2, LANES)))
     _scatter_rows(X, rows, table)
     return table
 
@@ -65,7 +77,7 @@ def table_of_rows(X: Csr, rows: np.ndarray, n_features: int) -> Table:
 @kernel
 def _measure_norms(centres: np.ndarray, norms: np.ndarray) -> None:
     for cluster in range(len(centres)):
-        highs = lows = simd.zeros(centres, STRIP)
+        highs = lows = simd.zeros(norms, STRIP)
         for j in range(0, centres.shape[1], STRIP):
             strip = load_strip(centres, cluster, j)
             highs, lows = add_exactly(highs, lows, strip * strip)
@@ -76,10 +88,24 @@ def _measure_norms(centres: np.ndarray, norms: np.ndarray) -> None:
 
 
 @kernel
-def _transpose(table: Table, columns: np.ndarray) -> None:
-    for first in range(0, columns.shape[1], LANES):
-        for j in range(len(columns)):
-            simd.store(columns, (j, first), feature(table, j, first))
+def _measure_transposed_norms(table: Table) -> None:
+    n_features, norms = len(table.values) // table.n_points, table.norms
+    for block in range(0, n_features, BLOCK_FEATURES):
+        for first in range(0, table.n_points, LANES):
+            high, low = simd.load(norms, (0, first), LANES), simd.load(norms, (1, first), LANES)
+            for j in range(block, min(block + BLOCK_FEATURES, n_features)):
+                points = feature(table, j, first)
+                high, low = add_exactly(high, low, points * points)
+            simd.store(norms, (0, first), high)
+            simd.store(norms, (1, first), low)
+
+
+@kernel
+def _transpose(table: Table, out: np.ndarray) -> None:
+    for first in range(0, table.n_points, LANES):
+        for j in range(len(out) // table.n_points):
+            points = simd.convert(feature(table, j, first), out.dtype)
+            simd.store_first(out, j * table.n_points + first, table.n_points - first, points)
 
 
 @kernel
@@ -87,7 +113,7 @@ def _scatter_rows(X: Csr, rows: np.ndarray, table: Table) -> None:
     for point, i in enumerate(rows):
         high = low = 0.0
         for at in range(X.starts[i], X.starts[i + 1]):
-            table.values[np.int64(X.columns[at]) * LANES + point] = X.values[at]
+            table.values[np.int64(X.columns[at]) * len(rows) + point] = X.values[at]
             high, low = add_exactly(high, low, X.values[at] * X.values[at])
         table.norms[0, point], table.norms[1, point] = high, low
 
@@ -95,21 +121,28 @@ def _scatter_rows(X: Csr, rows: np.ndarray, table: Table) -> None:
 @helper
 def feature(table: Table, j: int, first: int) -> Vector:
     """Return feature j of the LANES points from `first` on."""
-    if table.transposed:
-        return simd.load(table.values, np.int64(j) * len(table.starts) + first, LANES)
-    return simd.gather(table.values, simd.load(table.starts, first, LANES) + j)
+    at = np.int64(j) * table.n_points + first
+    if not table.transposed:
+        points = simd.gather(table.values, simd.load(table.starts, first, LANES) + j)
+    elif at + LANES <= len(table.values):
+        points = simd.load(table.values, at, LANES)
+    else:
+        points = simd.load_first(table.values, at, len(table.values) - at, LANES)
+    return simd.convert(points, np.float64)
 
 
 @helper
 def squared_distances(X: Csr, i: int, table: Table, first: int) -> Vector:
     """Return the squared distances from row i to the LANES points from `first` on."""
-    products, norm = simd.zeros(table.values, LANES), 0.0
+    products, norm = simd.zeros(table.norms, LANES), 0.0
     for at in range(X.starts[i], X.starts[i + 1]):
         products = simd.fma(feature(table, X.columns[at], first), X.values[at], products)
         norm += X.values[at] * X.values[at]
     norms = simd.load(table.norms, (0, first), LANES) + norm
     distances = norms - products * 2
-    if simd.bits(distances < norms * CANCELLATION):
+    if simd.bits(distances < norms * CANCELLATION) & (
+        (1 << min(table.n_points - first, LANES)) - 1
+    ):
         return careful_distances(X, i, table, first)
     return distances
 
@@ -117,7 +150,7 @@ def squared_distances(X: Csr, i: int, table: Table, first: int) -> Vector:
 @subroutine
 def careful_distances(X: Csr, i: int, table: Table, first: int) -> Vector:
     """The same, without cancellation."""
-    stored = zeros = simd.zeros(table.values, LANES)
+    stored = zeros = simd.zeros(table.norms, LANES)
     high, low = simd.load(table.norms, (0, first), LANES), simd.load(table.norms, (1, first), LANES)
     for at in range(X.starts[i], X.starts[i + 1]):
         points = feature(table, X.columns[at], first)
