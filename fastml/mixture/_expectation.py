@@ -51,7 +51,9 @@ def _distance_kernel(mixture: Mixture, dtype: np.dtype) -> tuple[Any, tuple[np.n
         case "full":
             return full_distances, (means, factors)
         case "diag":
-            return diagonal_distances, (means, factors)
+            # Rounding this product is as good as moving a mean by half a unit in its last place.
+            scaled_means = -means * factors if mixture.is_near_origin else means[:0]
+            return diagonal_distances, (means, factors, scaled_means)
         case "spherical":
             return spherical_distances, (means, factors)
     origin = means[mixture.weights.argmax()].astype(dtype)

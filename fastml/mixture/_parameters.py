@@ -12,7 +12,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 MATRIX_KINDS = ("full", "tied")
-# float32 may lose this factor of its precision to an offset, or to nearly collinear features.
+# A mean counts as near the origin within so many standard deviations.
+MOST_OFFSET = 2.0**10
+# float32 may lose this factor of its precision to nearly collinear features.
 FLOAT32_MARGIN = 2.0**10
 # Between these precisions no square of a deviation leaves the range of float32.
 FLOAT32_PRECISIONS = (1e-24, 1e24)
@@ -50,6 +52,12 @@ class Mixture:
         return log_weights + log_determinants - d * math.log(2 * math.pi) / 2
 
     @functools.cached_property
+    def is_near_origin(self) -> bool:
+        """Whether a mean's last digits are negligible beside its component's spread."""
+        with np.errstate(all="ignore"):
+            return bool((self.sharpness * self.means**2).max() < MOST_OFFSET**2)
+
+    @functools.cached_property
     def suits_float32(self) -> bool:
         """Whether float32 resolves every component, wherever it lies and however thin it is."""
         low, high = FLOAT32_PRECISIONS
@@ -57,7 +65,7 @@ class Mixture:
             return bool(
                 low < self.sharpness.min() <= self.sharpness.max() < high
                 and (self.sharpness / self.pivots**2).max() < FLOAT32_MARGIN
-                and (self.sharpness * self.means**2).max() < FLOAT32_MARGIN**2
+                and self.is_near_origin
             )
 
     def working_dtype(self, data: np.dtype) -> np.dtype:
@@ -67,7 +75,10 @@ class Mixture:
 
 def covariance_shape(kind: str, n_components: int, n_features: int) -> tuple[int, ...]:
     k, d = n_components, n_features
-    return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[kind]
+    shapes = {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}
+    if kind not in list(shapes):  # `set_params` checks nothing on a fitted model
+        raise ValueError(f"covariance_type must be one of {list(shapes)}, not {kind!r}.")
+    return shapes[kind]
 
 
 def factors_from_covariances(kind: str, covariances: np.ndarray) -> np.ndarray:

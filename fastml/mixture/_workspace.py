@@ -13,7 +13,7 @@ from fastml._kernels.spatial.tiles import empty_tiles
 # Whole tiles for every dtype and CPU.
 BLOCK_UNIT = 64
 # A block's rows and table should stay in cache from the E step to the M step.
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**17
 # Multiply-adds in a block: what hides the cost of a task, and what keeps Ctrl-C prompt.
 USUAL_WORK, MOST_WORK = 2**24, 2**31
 

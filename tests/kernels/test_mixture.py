@@ -56,17 +56,20 @@ def test_load_columns(dtype):
 
 @each_dtype
 @each_shape
-@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "scaled diag", "spherical"])
 def test_distances(kind, n, d, k, dtype):
+    is_scaled, kind = kind.startswith("scaled"), kind.removeprefix("scaled ")
     shape = {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[kind]
     X, means, factors = draw(dtype, (n, d), (k, d), shape)
     factors = np.triu(factors) if kind in ("full", "tied") else factors
     scratch = empty_tiles(1, d, dtype)[0], (table := np.empty((k, n + 64), dtype))
     if kind == "tied":
         distances.tied_distances(X, means[0], factors, (means - means[0]) @ factors, *scratch)
+    elif kind == "diag":
+        scaled_means = -means * factors if is_scaled else means[:0]
+        distances.diagonal_distances(X, means, factors, scaled_means, *scratch)
     else:
-        name = {"diag": "diagonal"}.get(kind, kind)
-        getattr(distances, f"{name}_distances")(X, means, factors, *scratch)
+        getattr(distances, f"{kind}_distances")(X, means, factors, *scratch)
     expected = twin.distances(X.astype(float), means, twin.as_matrices(factors, kind, k, d))
     assert_close(table[:, :n], expected, dtype)
 

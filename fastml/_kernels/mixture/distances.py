@@ -7,15 +7,15 @@ Layout. Rows are transposed into a `tile` (d, width), one row to a lane, which s
 all components pass over it. Each kernel writes `table[k, i]` for component k and row i. The table's
 columns are padded to whole tiles, and what lands in the padding means nothing.
 
-Cost, in vector multiply-adds per row and component, times the lanes: d^2 / 2 for full covariances,
-2 d for diagonal ones, and d for spherical ones. A tied one is spherical once a row is whitened.
+Cost, in vector operations per row and component, times the lanes: d^2 / 2 for full covariances,
+2 d or 3 d for diagonal ones, and 2 d for spherical ones. A tied one is spherical on whitened rows.
 """
 
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.mixture.prefetch import prefetch_part
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import CACHE_LINE_BYTES
 from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.primitives.transposed_load import load_columns
 from fastml._kernels.spatial.tiles import TILE_REGISTERS
@@ -26,29 +26,48 @@ def full_distances(
     rows: np.ndarray, means: np.ndarray, factors: np.ndarray, tile: np.ndarray, table: np.ndarray
 ) -> None:
     """Fill the table, for rows (n, d), means (k, d) and upper triangular factors (k, d, d)."""
-    for first in range(0, len(rows), tile.shape[1]):
+    width = tile.shape[1]
+    for first in range(0, len(rows), width):
         _fill_tile(rows[first:], tile)
         for k in range(len(means)):
-            _prefetch_part(rows, first + tile.shape[1], k, len(means))
+            prefetch_part(rows, first + width, width, k, len(means))
             simd.store(table, (k, first), _mahalanobis(tile, means[k], factors[k]))
 
 
 @kernel
 def diagonal_distances(
-    rows: np.ndarray, means: np.ndarray, scales: np.ndarray, tile: np.ndarray, table: np.ndarray
+    rows: np.ndarray,
+    means: np.ndarray,
+    scales: np.ndarray,
+    scaled_means: np.ndarray,
+    tile: np.ndarray,
+    table: np.ndarray,
 ) -> None:
-    """Fill the table, for scales (k, d): one over the standard deviations."""
-    for first in range(0, len(rows), tile.shape[1]):
+    """Fill the table, for scales (k, d): one over the standard deviations.
+
+    If `scaled_means` is not empty, it is `-means * scales`, and saves a third of the work.
+    """
+    width = tile.shape[1]
+    for first in range(0, len(rows), width):
         _fill_tile(rows[first:], tile)
         for k0 in range(0, len(means), 2):  # two components share each load
             k1 = min(k0 + 1, len(means) - 1)
-            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(means) + 1) // 2)
-            mean0, mean1, scale0, scale1 = means[k0], means[k1], scales[k0], scales[k1]
+            prefetch_part(rows, first + width, width, k0 // 2, (len(means) + 1) // 2)
+            scale0, scale1 = scales[k0], scales[k1]
             total0 = total1 = _zeros(tile)
-            for j in range(len(tile)):
-                feature = _feature(tile, j)
-                z0, z1 = (feature - mean0[j]) * scale0[j], (feature - mean1[j]) * scale1[j]
-                total0, total1 = simd.fma(z0, z0, total0), simd.fma(z1, z1, total1)
+            if len(scaled_means):
+                mean0, mean1 = scaled_means[k0], scaled_means[k1]
+                for j in range(len(tile)):
+                    feature = _feature(tile, j)
+                    z0 = simd.fma(feature, scale0[j], mean0[j])
+                    z1 = simd.fma(feature, scale1[j], mean1[j])
+                    total0, total1 = simd.fma(z0, z0, total0), simd.fma(z1, z1, total1)
+            else:
+                mean0, mean1 = means[k0], means[k1]
+                for j in range(len(tile)):
+                    feature = _feature(tile, j)
+                    z0, z1 = (feature - mean0[j]) * scale0[j], (feature - mean1[j]) * scale1[j]
+                    total0, total1 = simd.fma(z0, z0, total0), simd.fma(z1, z1, total1)
             simd.store(table, (k0, first), total0)
             simd.store(table, (k1, first), total1)
 
@@ -58,11 +77,12 @@ def spherical_distances(
     rows: np.ndarray, means: np.ndarray, scales: np.ndarray, tile: np.ndarray, table: np.ndarray
 ) -> None:
     """Fill the table, for scales (k,): one over the standard deviations."""
-    for first in range(0, len(rows), tile.shape[1]):
+    width = tile.shape[1]
+    for first in range(0, len(rows), width):
         _fill_tile(rows[first:], tile)
         for k0 in range(0, len(means), 2):
             k1 = min(k0 + 1, len(means) - 1)
-            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(means) + 1) // 2)
+            prefetch_part(rows, first + width, width, k0 // 2, (len(means) + 1) // 2)
             total0, total1 = _euclidean_pair(tile, means[k0], means[k1])
             simd.store(table, (k0, first), total0 * scales[k0] * scales[k0])
             simd.store(table, (k1, first), total1 * scales[k1] * scales[k1])
@@ -78,12 +98,13 @@ def tied_distances(
     table: np.ndarray,
 ) -> None:
     """Fill the table, for one factor (d, d) and `whitened_means = (means - origin) @ factor`."""
-    for first in range(0, len(rows), tile.shape[1]):
+    width = tile.shape[1]
+    for first in range(0, len(rows), width):
         _fill_tile(rows[first:], tile)
         _whiten_tile(tile, origin, factor)
         for k0 in range(0, len(whitened_means), 2):
             k1 = min(k0 + 1, len(whitened_means) - 1)
-            _prefetch_part(rows, first + tile.shape[1], k0 // 2, (len(whitened_means) + 1) // 2)
+            prefetch_part(rows, first + width, width, k0 // 2, (len(whitened_means) + 1) // 2)
             total0, total1 = _euclidean_pair(tile, whitened_means[k0], whitened_means[k1])
             simd.store(table, (k0, first), total0)
             simd.store(table, (k1, first), total1)
@@ -179,15 +200,6 @@ def _fill_tile(rows: np.ndarray, tile: np.ndarray) -> None:
         line, column = tile[j], rows[:, j]
         for lane in range(min(len(rows), width)):
             line[lane] = column[lane]
-
-
-@helper
-def _prefetch_part(rows: np.ndarray, first: int, part: int, n_parts: int) -> None:
-    """Fetch one part of the next tile's rows, so that memory works while the components do."""
-    line = CACHE_LINE_BYTES // rows.itemsize
-    n_values = simd.lanes(rows, TILE_REGISTERS) * rows.shape[1]
-    for offset in range(part * line, n_values, n_parts * line):
-        simd.prefetch(rows, (first, offset))
 
 
 @helper

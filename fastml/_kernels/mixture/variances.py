@@ -15,6 +15,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.mixture.members import add_to, list_members
+from fastml._kernels.mixture.prefetch import prefetch_part
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 
@@ -90,6 +91,8 @@ def _add_panel(
     """Add `left + right` features as two vectors: LLVM's widths must be powers of two."""
     rows, panel, middle = chunk.rows, chunk.panel, column + left
     for k in range(len(centres)):
+        if column + left + right >= rows.shape[1]:  # the last panel, so the next chunk is due
+            prefetch_part(rows, CHUNK, CHUNK, k, len(centres))
         centre0 = simd.load(centres, (k, column), left)
         centre1 = simd.load(centres, (k, middle), right)
         gaps0 = squares0 = simd.zeros(rows, left)
