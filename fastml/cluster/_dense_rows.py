@@ -1,13 +1,13 @@
 """The passes that k-means makes over dense rows, spread over the thread pool."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fastml._kernels.cluster import direct, distances, means, nearest, seeding
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
-from fastml._kernels.cluster.distances import LANES, STRIP, as_tiles
+from fastml._kernels.cluster.distances import LANES, STRIP, as_tiles, whole_strips
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.nearest import SketchedRows
 from fastml._kernels.cluster.neighbourhoods import (
@@ -34,6 +34,8 @@ FEW_ROWS = 8
 # Neighbourhoods pay from this many centres, up to this many features, and from so many rows in
 # doubt for each centre.
 MANY_CENTRES, FEW_FEATURES, ROWS_PER_NEIGHBOURHOOD = 4 * STRIP, 4, 64
+# Leads pay from this many features.
+MANY_FEATURES = 128
 
 
 class DenseRows:
@@ -68,6 +70,11 @@ class DenseRows:
         points = aligned_zeros((self.row_length, LANES), np.float64)
         points[:, : len(rows)] = self.X[rows].T
         return functools.partial(seeding.try_candidates, self.X, points)
+
+    def new_assignment(self, n_clusters: int) -> Assignment:
+        """Return an assignment, with leads if they pay and are no larger than X."""
+        with_leads = self.row_length >= max(MANY_FEATURES, whole_strips(n_clusters))
+        return new_assignment(self.n_rows, n_clusters, with_leads)
 
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
         """Update an assignment. Return how many rows were in doubt, given a guess at that."""
@@ -106,7 +113,8 @@ class DenseRows:
         points = as_tiles(centres)[0]
 
         def task(start: int, stop: int) -> None:
-            direct.label_by_lanes(self.X[start:stop], centres, points, labels[start:stop])
+            for block, widened in self._widened(start, stop):
+                direct.label_by_lanes(widened, centres, points, labels[block])
 
         spread(task, self.n_rows, self.n_rows * (self.row_length + 10))
 
@@ -156,12 +164,17 @@ class DenseRows:
         tiles = as_tiles(centres)
 
         def task(start: int, stop: int) -> None:
-            for first in range(start, stop, self._block_rows):
-                block = slice(first, min(first + self._block_rows, stop))
-                widened = self.X[block].astype(np.float64, copy=False)  # once, not for each tile
+            for block, widened in self._widened(start, stop):
                 distances.measure_all(widened, tiles, out[block])
 
         spread(task, self.n_rows, self.n_rows * (tiles.size / 8 + 4 * len(centres)))
+
+    def _widened(self, start: int, stop: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield blocks of rows in float64: kernels would convert them one value at a time."""
+        n_rows = self._block_rows // 8 + 1 if self.X.dtype == np.float32 else stop - start
+        for first in range(start, stop, n_rows):
+            block = slice(first, min(first + n_rows, stop))
+            yield block, self.X[block].astype(np.float64, copy=False)
 
     @functools.cached_property
     def _survey(self) -> tuple[SketchedRows, float]:
@@ -185,5 +198,5 @@ def _unsketched(X: np.ndarray) -> SketchedRows:
 
 def _row_work(centres: CentreSketch) -> int:
     """Estimate the cycles that a row in doubt takes."""
-    n_tiles, length, _ = centres.tiles.shape
-    return n_tiles * (length + 5) + 50
+    n_clusters, n_features = centres.exact.shape
+    return -(-n_clusters // STRIP) * (n_features + 6) + 50

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastml._kernels.cluster.bounds import new_assignment, set_losses
+from fastml._kernels.cluster.bounds import note_steps
 from fastml.cluster._means import ColumnMeans, RunningMeans, is_wide
 from fastml.cluster._rows import Rows
 
@@ -17,7 +17,7 @@ class Lloyd:
         self._rows, self._weights = rows, weights
         means = ColumnMeans if is_wide(rows.X, len(centres)) else RunningMeans
         self._means: ColumnMeans | RunningMeans = means(rows, weights, centres)
-        self._assignment = new_assignment(rows.n_rows, len(centres))
+        self._assignment = rows.new_assignment(len(centres))
         self.labels = self._assignment.labels
         self._n_doubtful = rows.assign(self.centres, self._assignment, rows.n_rows)
 
@@ -46,7 +46,7 @@ class Lloyd:
         return self._rows.inertia(self._weights, self.centres, self.labels)
 
     def _relabel(self, squared_steps: np.ndarray) -> float:
-        shift = set_losses(squared_steps, self._rows.scale, self._assignment.losses)
+        shift = note_steps(squared_steps, self._rows.scale, self._assignment)
         self._n_doubtful = self._rows.assign(self.centres, self._assignment, self._n_doubtful)
         return shift
 

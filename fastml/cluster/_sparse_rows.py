@@ -45,6 +45,9 @@ class SparseRows:
         points = table_of_rows(self._csr, rows, self.X.shape[1], self.X.dtype)
         return functools.partial(sparse.try_candidates, self._csr, points)
 
+    def new_assignment(self, n_clusters: int) -> Assignment:
+        return new_assignment(self.n_rows, n_clusters)
+
     def assign(self, centres: np.ndarray, assignment: Assignment, n_doubtful: int) -> int:
         table, scale = table_of_centres(centres, n_doubtful * self.row_length), self.scale
 
@@ -56,7 +59,7 @@ class SparseRows:
         return sum(spread(task, self.n_rows, self.n_rows + work, most_work))
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
-        assignment = new_assignment(self.n_rows, len(centres))
+        assignment = self.new_assignment(len(centres))
         self.assign(centres, assignment, self.n_rows)
         return assignment.labels
 

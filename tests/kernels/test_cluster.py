@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml._kernels.cluster.bounds import new_assignment, set_losses
+from fastml._kernels.cluster.bounds import new_assignment, note_steps
 from fastml._kernels.cluster.distances import STRIP, squared_steps
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
 from fastml._kernels.cluster.neighbourhoods import (
@@ -18,7 +18,7 @@ from fastml.cluster._seeding import kmeans_plusplus
 from tests.reference import cluster as reference
 
 # Rows, features and clusters on both sides of every vector width.
-SHAPES = [(7, 1, 2), (203, 2, 16), (331, 5, 17), (130, 16, 33), (97, 37, 9), (4501, 3, 70)]
+SHAPES = [(7, 1, 2), (203, 2, 16), (331, 5, 17), (130, 16, 33), (97, 131, 20), (1501, 3, 70)]
 DISTORTIONS = {
     "plain": lambda X: X,
     "offset": lambda X: X + 1.7e9 * (np.arange(X.shape[1]) == 0),
@@ -65,7 +65,7 @@ def test_distances(shape, kind, distortion):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, kind, distortion):
     X, data, centres = sample(shape, kind, distortion)
-    rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
+    rows, assignment = as_rows(data), as_rows(data).new_assignment(len(centres))
     for _ in range(5):
         rows.assign(centres, assignment, len(X))
         assert_array_equal(assignment.labels, reference.nearest(X, centres))
@@ -73,7 +73,7 @@ def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, 
         counts = np.bincount(assignment.labels, minlength=len(centres))[:, None]
         sums = np.eye(len(centres))[assignment.labels].T @ X
         moved = np.where(counts > 0, sums / counts.clip(1), centres)
-        shift = set_losses(squared_steps(centres, moved), rows.scale, assignment.losses)
+        shift = note_steps(squared_steps(centres, moved), rows.scale, assignment)
         assert shift == pytest.approx(((moved - centres) ** 2).sum(), rel=1e-12, abs=0)
         centres = moved
 
@@ -85,6 +85,19 @@ def test_nearest(shape, kind, distortion):
     expected = reference.nearest(X, centres)
     assert_array_equal(as_rows(data).nearest(centres), expected)
     assert_array_equal(as_rows(data[2:3]).nearest(centres), expected[2:3])
+
+
+def test_leads_spare_the_rows_that_one_restless_centre_cannot_take():
+    X, _, centres = sample((1000, 128, 20), "float64")
+    centres[0] += 100
+    rows, assignment = as_rows(X), as_rows(X).new_assignment(len(centres))
+    rows.assign(centres, assignment, len(X))
+    for step, fewest, most in ((1, 0, 10), (-101, len(X) / 2, len(X))):
+        old, centres = centres, centres + step * (np.arange(len(centres)) == 0)[:, None]
+        note_steps(squared_steps(old, centres), rows.scale, assignment)
+        assert fewest <= rows.assign(centres, assignment, len(X)) <= most
+        assert_array_equal(assignment.labels, reference.nearest(X, centres))
+    assert not assignment.labels.all()
 
 
 def test_neighbourhoods_confirm_most_labels():
@@ -106,7 +119,7 @@ def test_a_small_step_leaves_few_rows_in_doubt(kind):
     X, data, centres = sample((3000, 4, 20), kind)
     rows, assignment = as_rows(data), new_assignment(len(X), len(centres))
     assert rows.assign(centres, assignment, len(X)) == len(X)
-    set_losses(squared_steps(centres, centres + 1e-3), rows.scale, assignment.losses)
+    note_steps(squared_steps(centres, centres + 1e-3), rows.scale, assignment)
     assert 0 < rows.assign(centres + 1e-3, assignment, len(X)) < len(X) / 20
 
 

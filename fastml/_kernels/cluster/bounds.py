@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.cluster.distances import STRIP
+from fastml._kernels.cluster.distances import STRIP, whole_strips
 from fastml._kernels.primitives import simd
 
 # The share of each distance that is given up to cover its rounding.
@@ -32,26 +32,33 @@ class Assignment(NamedTuple):
 
     labels: np.ndarray  # (n,) int32
     slack: np.ndarray  # (n,) float32; the label is in doubt unless this is positive
-    losses: np.ndarray  # (k or STRIP, if that is more) the slack that each cluster just lost
+    losses: np.ndarray  # (k, padded to strips) the slack that each cluster just lost
+    travelled: np.ndarray  # (k, padded) at least the sum of each centre's steps
+    leads: np.ndarray  # (n, k padded), or no rows; see `leads`
 
 
-def new_assignment(n_rows: int, n_clusters: int) -> Assignment:
+def new_assignment(n_rows: int, n_clusters: int, with_leads: bool = False) -> Assignment:
     """Return an assignment in which every row is in doubt."""
+    padded = whole_strips(n_clusters)
     return Assignment(
         labels=np.zeros(n_rows, np.int32),
         slack=np.zeros(n_rows, np.float32),
-        losses=np.zeros(max(n_clusters, STRIP), np.float32),
+        losses=np.zeros(padded, np.float32),
+        travelled=np.zeros(padded, np.float32),
+        leads=np.zeros((n_rows if with_leads else 0, padded), np.float32),
     )
 
 
 @kernel
-def set_losses(squared_steps: np.ndarray, scale: float, losses: np.ndarray) -> float:
-    """Write the losses that follow from the centres' steps (k,). Return the sum of the squares."""
-    total = 0.0
+def note_steps(squared_steps: np.ndarray, scale: float, assignment: Assignment) -> float:
+    """Write the losses and paths that follow from the centres' steps (k,). Return their total."""
+    total, losses, travelled = 0.0, assignment.losses, assignment.travelled
     longest = second_longest = np.float32(0)
     for cluster, squared in enumerate(squared_steps):
         total += squared
         losses[cluster] = step = np.float32(math.sqrt(squared) * scale * (1 + MARGIN) + LEAST_LOSS)
+        path = (travelled[cluster] + step) * (1 + MARGIN)
+        travelled[cluster] = path if path < MOST_SLACK else np.inf  # lest a lead overflow
         second_longest = max(second_longest, min(longest, step))
         longest = max(longest, step)
     for cluster in range(len(squared_steps)):

@@ -19,6 +19,11 @@ STRIP = REGISTER_BYTES // 4
 GROUP, LANES = 4, 8
 
 
+def whole_strips(count: int) -> int:
+    """Round up to a multiple of STRIP."""
+    return -(-count // STRIP) * STRIP
+
+
 @helper
 def load_strip(rows: np.ndarray, i: int, j: int) -> Vector:
     """Return the features of row i from j on, as float64, and zeros beyond the row's end."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.cluster.bounds import WORD
-from fastml._kernels.cluster.distances import STRIP, load_strip
+from fastml._kernels.cluster.distances import STRIP, load_strip, whole_strips
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
@@ -44,7 +44,7 @@ class Moves(NamedTuple):
 
 def new_sums(n_clusters: int, origin: np.ndarray) -> Sums:
     """Return the sums of clusters without rows."""
-    high, low = aligned_zeros((2, n_clusters, -(-origin.shape[1] // STRIP) * STRIP), np.float64)
+    high, low = aligned_zeros((2, n_clusters, whole_strips(origin.shape[1])), np.float64)
     return Sums(origin, high, low, np.zeros((n_clusters, 2)), np.zeros(n_clusters, np.int64))
 
 

@@ -1,12 +1,12 @@
 """The nearest centre of dense rows: by their sketches, and exactly wherever those leave doubt.
 
-The rows without slack (see `bounds` and `neighbourhoods`) are scored against all centres (see
-`sketch`). If the error bounds of a row's two best scores do not overlap, the best is its nearest
-centre. Otherwise the centres that are still in the running are measured in float64.
+The rows without slack (see `bounds`, `neighbourhoods` and `leads`) are scored against all centres
+(see `sketch`). If the error bounds of a row's two best scores do not overlap, the best is its
+nearest centre. Otherwise the centres that are still in the running are measured in float64.
 
-This is the tiled pass of `spatial.tiles` in another shape: eight rows against one register of
-centres, since k is often too small to fill a wide tile. The rows are read where they lie, so
-waiting for memory overlaps with the k d / lanes multiply-adds of each.
+This is the tiled pass of `spatial.tiles` in another shape: eight rows against one or two registers
+of centres, since k is often too small to fill a wide tile. The rows are read where they lie, and
+later ones are requested meanwhile, so memory works during the k d / lanes multiply-adds of each.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,11 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.cluster.bounds import Assignment, find_doubtful, record, slack_between
-from fastml._kernels.cluster.distances import STRIP, squared_distance
+from fastml._kernels.cluster.distances import STRIP, squared_distance, whole_strips
+from fastml._kernels.cluster.leads import confirm_by_leads, store_leads
 from fastml._kernels.cluster.neighbourhoods import Neighbourhoods, confirm_labels
 from fastml._kernels.cluster.sketch import (
+    WIDE_TILE,
     CentreSketch,
     distance_at_least,
     distance_at_most,
@@ -30,8 +32,8 @@ from fastml._kernels.primitives.simd import Vector
 GROUP = 8
 # Rows are checked for doubt so many at a time: a list of all would outweigh narrow rows.
 LISTED_ROWS = 2**13
-# Rows are requested from memory this far ahead. Beyond a row's start, the CPU does that itself.
-ROWS_AHEAD, LINES_AHEAD, FEATURES_PER_LINE = 16, 5, 16
+# Rows are requested from memory this far ahead.
+ROWS_AHEAD, FEATURES_PER_LINE = 2 * GROUP, 16
 
 
 class SketchedRows(NamedTuple):
@@ -50,7 +52,7 @@ def assign(
     stop: int,
 ) -> int:
     """Bring a range of `assignment` up to date. Return how many of its rows were in doubt."""
-    scores = aligned_zeros((GROUP, len(centres.tiles) * STRIP), np.float32)
+    scores = aligned_zeros((GROUP, whole_strips(len(centres.exact))), np.float32)
     doubtful = np.empty(min(stop - start, LISTED_ROWS), np.uint64)
     return _assign(rows, centres, around, assignment, (start, stop), doubtful, scores)
 
@@ -70,6 +72,8 @@ def _assign(
         n_left = n_doubtful = find_doubtful(assignment, first, doubtful[: span[1] - first])
         if len(around.centres):
             n_left = confirm_labels(rows.exact, around, assignment, doubtful[:n_doubtful])
+        elif len(assignment.leads):
+            n_left = n_doubtful = confirm_by_leads(assignment, doubtful[:n_doubtful])
         _label(rows, centres, assignment, doubtful[:n_left], scores)
         total += n_doubtful
     return total
@@ -85,13 +89,20 @@ def _label(
 ) -> None:
     """Record the label and slack of the listed rows."""
     for first in range(0, len(doubtful), GROUP):
-        _score_group(rows.sketch, doubtful, first, centres.tiles, scores)
+        for t in range(len(centres.tiles)):
+            if WIDE_TILE > STRIP and t * WIDE_TILE + STRIP < len(centres.exact):
+                _score_group(rows.sketch, doubtful[first:], centres.tiles, t, scores, WIDE_TILE)
+            else:
+                _score_group(rows.sketch, doubtful[first:], centres.tiles, t, scores, STRIP)
         labels, at_most, slacks = _judge_group(rows.sketch, doubtful, first, centres, scores)
         for member in range(min(GROUP, len(doubtful) - first)):
             i, label, slack = _listed(doubtful, first + member), labels[member], slacks[member]
             if not slack > 0:
                 label, slack = _decide_exactly(rows, i, centres, scores[member], at_most[member])
             record(assignment, i, label, slack)
+            if len(assignment.leads):
+                norm = rows.sketch[i, -1]
+                store_leads(assignment, i, centres, scores[member], norm, at_most[member])
 
 
 @helper
@@ -101,32 +112,34 @@ def _listed(doubtful: np.ndarray, place: int) -> int:
 
 
 @helper
-def _request(sketch: np.ndarray, i: int) -> None:
-    """Start fetching the first cache lines of row i."""
-    for line in range(LINES_AHEAD):
-        simd.prefetch(sketch, (i, min(line * FEATURES_PER_LINE, sketch.shape[1] - 1)))
-
-
-@helper
 def _score_group(
-    sketch: np.ndarray, doubtful: np.ndarray, first: int, tiles: np.ndarray, scores: np.ndarray
+    sketch: np.ndarray,
+    listed: np.ndarray,
+    tiles: np.ndarray,
+    t: int,
+    scores: np.ndarray,
+    width: int,
 ) -> None:
-    """Write the scores of all centres for the GROUP listed rows from `first` on."""
-    x0, x1 = sketch[_listed(doubtful, first)], sketch[_listed(doubtful, first + 1)]
-    x2, x3 = sketch[_listed(doubtful, first + 2)], sketch[_listed(doubtful, first + 3)]
-    x4, x5 = sketch[_listed(doubtful, first + 4)], sketch[_listed(doubtful, first + 5)]
-    x6, x7 = sketch[_listed(doubtful, first + 6)], sketch[_listed(doubtful, first + 7)]
-    n_features = sketch.shape[1] - 1
-    for t in range(len(tiles)):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.load(tiles, (t, n_features, 0), STRIP)
-        for j in range(n_features):
-            factors = simd.load(tiles, (t, j, 0), STRIP)
+    """Write the scores of `width` centres of tile t for the first GROUP listed rows."""
+    x0, x1 = sketch[_listed(listed, 0)], sketch[_listed(listed, 1)]
+    x2, x3 = sketch[_listed(listed, 2)], sketch[_listed(listed, 3)]
+    x4, x5 = sketch[_listed(listed, 4)], sketch[_listed(listed, 5)]
+    x6, x7 = sketch[_listed(listed, 6)], sketch[_listed(listed, 7)]
+    n_features, upcoming = sketch.shape[1] - 1, listed[ROWS_AHEAD : ROWS_AHEAD + GROUP]
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.load(tiles, (t, n_features, 0), width)
+    for line in range(0, n_features, FEATURES_PER_LINE):
+        member = t
+        while member < len(upcoming):  # the tiles share the requests
+            simd.prefetch(sketch, (upcoming[np.uint64(member)], line))
+            member += len(tiles)
+        for j in range(np.uint64(line), np.uint64(min(line + FEATURES_PER_LINE, n_features))):
+            factors = simd.load(tiles, (t, j, 0), width)
             s0, s1 = simd.fma(factors, x0[j], s0), simd.fma(factors, x1[j], s1)
             s2, s3 = simd.fma(factors, x2[j], s2), simd.fma(factors, x3[j], s3)
             s4, s5 = simd.fma(factors, x4[j], s4), simd.fma(factors, x5[j], s5)
             s6, s7 = simd.fma(factors, x6[j], s6), simd.fma(factors, x7[j], s7)
-        for member, score in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            simd.store(scores, (member, t * STRIP), score)
+    for member, score in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+        simd.store(scores, (member, t * WIDE_TILE), score)
 
 
 @helper
@@ -137,7 +150,8 @@ def _judge_group(
     members = labels = simd.convert(simd.arange(scores, GROUP), np.int32)
     norms = bests = seconds = simd.zeros(scores, GROUP)
     for member in range(GROUP):
-        _request(sketch, _listed(doubtful, first + member + ROWS_AHEAD))
+        upcoming = _listed(doubtful, first + member + ROWS_AHEAD)
+        simd.prefetch(sketch, (upcoming, sketch.shape[1] - 1))
         label, best, second = _two_smallest(scores[member])
         own = members == member
         labels, bests = simd.where(own, label, labels), simd.where(own, best, bests)

@@ -16,9 +16,11 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.cluster.distances import STRIP, load_strip
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.machine import N_REGISTERS, aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
+# The centres in a tile. Their scores for eight rows take half of all registers.
+WIDE_TILE = STRIP * N_REGISTERS // 16
 FRAME_SAMPLE = 15
 EPSILON = 2.0**-23
 UNDERFLOW = 1e-30  # more than all the products that are too small for float32
@@ -36,7 +38,7 @@ class CentreSketch(NamedTuple):
     """Centres in tiles, one to a lane."""
 
     exact: np.ndarray  # (k, d) float64
-    tiles: np.ndarray  # (tiles, d + 1, STRIP) -2c, then |c|^2, which is infinite beyond centre k
+    tiles: np.ndarray  # (tiles, d + 1, width) -2c, then |c|^2, which is infinite beyond centre k
     scale: float
     relative_error: float  # e
     absolute_error: float
@@ -79,7 +81,8 @@ def sketch_rows(X: np.ndarray, frame: Frame, out: np.ndarray, totals: np.ndarray
 def sketch_centres(centres: np.ndarray, frame: Frame) -> CentreSketch:
     """Prepare float64 centres (k, d) for scoring rows that were sketched in the same frame."""
     n_clusters, n_features = centres.shape
-    tiles = aligned_zeros((-(-n_clusters // STRIP), n_features + 1, STRIP), np.float32)
+    width = WIDE_TILE if n_clusters > STRIP else STRIP
+    tiles = aligned_zeros((-(-n_clusters // width), n_features + 1, width), np.float32)
     absolute_error = UNDERFLOW if _fill_centre_tiles(centres, frame, tiles) else np.inf
     return CentreSketch(centres, tiles, frame.scale, (n_features + 8) * EPSILON, absolute_error)
 
@@ -88,9 +91,9 @@ def sketch_centres(centres: np.ndarray, frame: Frame) -> CentreSketch:
 def _fill_centre_tiles(centres: np.ndarray, frame: Frame, tiles: np.ndarray) -> bool:
     """Write the tiles, and tell whether all centres are small enough to be scored."""
     scorable = True
-    simd.store(tiles, (len(tiles) - 1, centres.shape[1], 0), simd.zeros(tiles, STRIP) + np.inf)
+    tiles[-1, -1, :] = np.inf
     for cluster in range(len(centres)):
-        tile, lane, norm = tiles[cluster // STRIP], cluster % STRIP, 0.0
+        tile, lane, norm = tiles[cluster // WIDE_TILE], cluster % WIDE_TILE, 0.0
         for j in range(centres.shape[1]):
             sketched = (centres[cluster, j] - frame.origin[0, j]) * frame.scale
             tile[j, lane] = -2 * sketched
