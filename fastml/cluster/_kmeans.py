@@ -14,13 +14,12 @@ from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.cluster import OneColumnPerCentre
-from fastml._support.validation import validate
 from fastml.cluster._fitting import Fitting
+from fastml.cluster._input import query_rows, training_rows
 from fastml.cluster._means import is_wide
 from fastml.cluster._rows import Rows, as_rows
 from fastml.cluster._units import in_units, unit_of_centres
 
-_INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
 # The old, new and best centres, the two parts of their sums, and their tiles.
 _COPIES_OF_CENTRES = 6
 _RUNS_OF_RANDOM_INIT = 10
@@ -51,7 +50,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. Each row counts `sample_weight` times, and `y` is ignored."""
-        X = validate(self, X, **_INPUT)
+        X = training_rows(self, X)
         self._check_size(X)
         fitting = Fitting(self, X, _weights(sample_weight, X, ensure_non_negative=True))
         n_init = self._count_runs()
@@ -136,7 +135,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
 
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate(self, X, reset=False, **_INPUT)
+        return query_rows(self, X, sparse_format="csr")
 
     def _prepare(self, X: Any) -> tuple[Rows, np.ndarray, float]:
         """Return validated rows and the centres in safe units, and that unit.

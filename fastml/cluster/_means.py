@@ -1,5 +1,6 @@
 """Two ways to the means of the clusters: a quick one, and one for centres that outweigh X."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.sparse import issparse
 from fastml._kernels.cluster import sparse_columns
 from fastml._kernels.cluster.distances import LANES, squared_steps
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, list_moves, new_sums
-from fastml._kernels.cluster.sparse_distances import as_csr
+from fastml._kernels.cluster.sparse_distances import Csr, as_csr
 from fastml._support.threads import run_blocks
 from fastml.cluster._rows import Rows
 
@@ -62,9 +63,14 @@ class ColumnMeans:
     """The same for wide sparse rows, with one copy of the centres: in X's dtype, in F order."""
 
     def __init__(self, rows: Rows, weights: np.ndarray, centres: np.ndarray) -> None:
-        self._columns, self._weights = as_csr(rows.X.tocsc()), weights
+        self._rows, self._weights = rows, weights
         self.centres = np.array(centres, rows.X.dtype, order="F")
         self._labels = np.full(rows.n_rows, NO_CLUSTER, np.int32)
+
+    @functools.cached_property
+    def _columns(self) -> Csr:
+        """Built late, when the initial centres have been freed."""
+        return as_csr(self._rows.X.tocsc())
 
     def regroup(self, labels: np.ndarray) -> bool:
         changed = not np.array_equal(labels, self._labels)
@@ -78,11 +84,12 @@ class ColumnMeans:
     def move_centres(self) -> np.ndarray:
         n_clusters, n_features = self.centres.shape
         members = sparse_columns.as_members(self._labels, self._weights, self._totals)
+        columns = self._columns
 
         def task(start: int, stop: int) -> np.ndarray:
             sums, steps = np.zeros((2, n_clusters + LANES)), np.zeros(n_clusters + LANES)
             block = self.centres.T[start:stop]
-            sparse_columns.average(self._columns, start, members, block, sums, steps)
+            sparse_columns.average(columns, start, members, block, sums, steps)
             return steps[:n_clusters]
 
         # The steps are rounded block by block, so the blocks follow the shape alone.

@@ -18,6 +18,7 @@ from fastml._support.progress import ReportsProgress, Task
 from fastml._support.sklearn_compat.mixture import checked_starting_values, count_free_parameters
 from fastml._support.threads import one_blas_thread
 from fastml._support.validation import validate
+from fastml.cluster._input import FLOATS, query_rows
 from fastml.mixture._em import EM, State
 from fastml.mixture._expectation import likeliest_components, log_likelihoods, responsibilities
 from fastml.mixture._initialisation import Given, initial_state
@@ -31,7 +32,6 @@ from fastml.mixture._parameters import (
 )
 from fastml.mixture._verbose import RunPrinter
 
-FLOATS = [np.float64, np.float32]
 # A fit holds at least the old factors, the sums, and the new covariances and factors.
 COPIES_OF_COVARIANCES = 4
 
@@ -144,20 +144,21 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
                 f"Invalid value for 'n_samples': {n_samples}. The sampling requires at least one "
                 "sample."
             )
-        n_features = self.means_.shape[1]
+        n_features = np.shape(self.means_)[-1]
+        weights, means, covariances = self._fitted_arrays("covariances_", n_features)
         job = f"A sample of {n_samples:,} rows"
         require_memory(8 * n_samples * (n_features + 1), job, "Draw fewer at a time.")
         random_state = check_random_state(self.random_state)
-        weights = np.asarray(self.weights_, np.float64)
+        weights = weights.astype(np.float64)
         # Rounding to float32 can lift the sum above one, which `multinomial` refuses.
         counts = random_state.multinomial(n_samples, weights / max(1, weights[:-1].sum()))
         rows = np.empty((counts.sum(), n_features))
         for k, part in enumerate(np.split(rows, counts.cumsum()[:-1])):
-            covariance = self.covariances_[... if self.covariance_type == "tied" else k]
+            covariance = covariances[... if self.covariance_type == "tied" else k]
             if len(part) and self.covariance_type in MATRIX_KINDS:
-                part[:] = random_state.multivariate_normal(self.means_[k], covariance, len(part))
+                part[:] = random_state.multivariate_normal(means[k], covariance, len(part))
             elif len(part):
-                part[:] = random_state.normal(self.means_[k], np.sqrt(covariance), part.shape)
+                part[:] = random_state.normal(means[k], np.sqrt(covariance), part.shape)
         return rows, np.repeat(np.arange(len(counts), dtype=np.int64), counts)
 
     def __sklearn_tags__(self) -> Tags:
@@ -239,26 +240,29 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
 
     def _mixture_and_queries(self, X: Any) -> tuple[Mixture, np.ndarray]:
         check_is_fitted(self)
-        X = validate(self, X, dtype=FLOATS, reset=False)
+        X = query_rows(self, X, sparse_format=False)
         return self._fitted_mixture(X), X
 
     def _fitted_mixture(self, X: np.ndarray) -> Mixture:
-        """Read the attributes afresh and check them, since users also set them by hand."""
-        kind, arrays = self.covariance_type, {}
-        k, d = len(self.weights_), X.shape[1]
+        kind, d = self.covariance_type, X.shape[1]
+        weights, means, factors = self._fitted_arrays("precisions_cholesky_", d)
+        if kind in MATRIX_KINDS and not all_upper_triangular(factors.reshape(-1, d, d)):
+            factors = factors_from_precisions(kind, precisions_from_factors(kind, factors))
+        return Mixture(kind, weights, means, factors)
+
+    def _fitted_arrays(self, spreads: str, d: int) -> list[np.ndarray]:
+        """Read the weights, means and named spreads afresh, since users also set them by hand."""
+        kind, k, arrays = self.covariance_type, len(self.weights_), []
         shapes = (k,), (k, d), covariance_shape(kind, k, d)
-        for name, shape in zip(("weights_", "means_", "precisions_cholesky_"), shapes, strict=True):
+        for name, shape in zip(("weights_", "means_", spreads), shapes, strict=True):
             array = np.asarray(getattr(self, name))
             if array.shape != shape:
                 raise ValueError(
                     f"{name} has shape {array.shape}, but {k} components of covariance type "
                     f"{kind!r} on {d} features need {shape}."
                 )
-            arrays[name] = np.ascontiguousarray(array, None if array.dtype == np.float32 else float)
-        weights, means, factors = arrays.values()
-        if kind in MATRIX_KINDS and not all_upper_triangular(factors.reshape(-1, d, d)):
-            factors = factors_from_precisions(kind, precisions_from_factors(kind, factors))
-        return Mixture(kind, weights, means, factors)
+            arrays.append(np.ascontiguousarray(array, None if array.dtype == np.float32 else float))
+        return arrays
 
 
 def _deviance(log_likelihoods: np.ndarray) -> float:

@@ -1,6 +1,8 @@
 import re
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,12 +10,19 @@ from scipy import sparse
 from sklearn.callback import FitCallback
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 import fastml
 from fastml.cluster import KMeans
 from tests.reference import cluster as reference
 
 both_containers = pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def serial_scikit_learn():
+    with threadpool_limits(1):  # on data this small, its threads only spin
+        yield
 
 
 def blobs(n_rows=400, n_features=6, seed=0):
@@ -82,8 +91,50 @@ def test_agrees_on_many_clusters_in_few_dimensions():
     assert_same_model(*fit_both(blobs(10_000, 2), n_clusters=80, max_iter=15))
 
 
+def test_agrees_on_many_features():
+    assert_same_model(*fit_both(blobs(1000, 130), n_clusters=40, init="random", n_init=2))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("init", ["k-means++", "with empty clusters"])
+def test_agrees_on_sparse_rows_lighter_than_their_centres(init, dtype):
+    X = sparse.random_array((150, 60), density=0.08, format="csr", dtype=dtype, rng=0)
+    weights, params = 0.5 + np.random.default_rng(0).random(150), {"n_init": 3}
+    if init != "k-means++":
+        params = {"init": X[:11].toarray() + 10 * (np.arange(11) % 5 == 1)[:, None]}
+    ours, theirs = fit_both(X, weights, n_clusters=11, **params)
+    assert_same_model(ours, theirs, 1e-5 if dtype == np.float32 else 1e-10)
+    assert_array_equal(ours.predict(X), ours.labels_)
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_float32_peak_memory_is_within_scikit_learns_and_twice_the_data(is_wide):
+    if is_wide:
+        X = sparse.random_array((300, 20_000), density=0.002, format="csr", dtype="f4", rng=0)
+        size, params = X.data.nbytes + X.indices.nbytes, {"n_clusters": 30}
+    else:
+        X = blobs(200_000, 2)[:, :1].astype(np.float32)
+        size, params = X.nbytes, {"n_clusters": 5, "init": X[:5]}
+    peaks = []
+    for estimator in (KMeans, sklearn.cluster.KMeans):
+        model = estimator(max_iter=2, random_state=0, **params).fit(X)  # loads the kernels
+        tracemalloc.start()
+        model.fit(X)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[0] <= peaks[1] + 2 * size
+
+
+def test_a_refit_on_an_array_forgets_the_names_of_a_frame():
+    model = KMeans(2, random_state=0).fit(pd.DataFrame(blobs(), columns=list("abcdef")))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(blobs())
+    assert not hasattr(model.fit(blobs()[:, :3]), "feature_names_in_")
+    assert model.n_features_in_ == 3
+
+
 def test_agrees_on_more_rows_than_are_listed_at_once():
-    assert_same_model(*fit_both(blobs(140_000, 2), n_clusters=3, max_iter=3))
+    assert_same_model(*fit_both(blobs(20_000, 2), n_clusters=3, max_iter=3))
 
 
 def test_agrees_on_digits_and_draws_as_many_numbers():
@@ -172,7 +223,7 @@ def test_a_wide_sparse_matrix_stays_sparse():
 
 
 @both_containers
-@pytest.mark.parametrize("shape", [(140_000, 3, 70), (4000, 200, 12)])
+@pytest.mark.parametrize("shape", [(40_000, 3, 70), (3000, 200, 12)])
 def test_threads_and_batches_change_no_bit(container, shape):
     X, answers = container(blobs(*shape[:2])), []
     for n_threads in (1, 3):

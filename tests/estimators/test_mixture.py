@@ -331,6 +331,23 @@ def test_bad_parameters(parameters, cause):
         make("full").set_params(**parameters).fit(blobs())
 
 
+@pytest.mark.parametrize(("kind", "cause"), [("diag", "has shape"), ("round", "must be one of")])
+def test_a_covariance_type_changed_after_the_fit_is_named(kind, cause):
+    model = make("full").fit(blobs()).set_params(covariance_type=kind)
+    with pytest.raises(ValueError, match=cause):
+        model.predict(blobs())
+    with pytest.raises(ValueError, match=cause):
+        model.sample()
+
+
+def test_a_huge_constant_column_adds_no_distance():
+    X = np.c_[blobs(), np.full(400, 1.7e18)]
+    start = start_at(X[:3], "diag")
+    model = make("diag", **start).fit(X)
+    plain = make("diag", **start_at(X[:3, :3], "diag")).fit(X[:, :3])
+    assert_close(model.predict_proba(X), plain.predict_proba(X[:, :3]))
+
+
 def test_impossible_sizes_are_refused():
     with pytest.raises(MemoryError, match="GB"):
         make("full", 2).fit(np.zeros((2, 10**6)))

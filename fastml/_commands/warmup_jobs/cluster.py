@@ -14,7 +14,9 @@ def _fit_and_query(container: Callable[[np.ndarray], Any], dtype: type) -> objec
     # So many rows and clusters in so few dimensions bring in the neighbourhoods too.
     X = container(np.random.default_rng(0).random((5000, 2)).astype(dtype))
     few, many = (KMeans(n_clusters, max_iter=2, random_state=0).fit(X) for n_clusters in (2, 64))
-    return few.score(X), few.predict(X[:1]), many.predict(X), many.transform(X)
+    # Sparse rows that are lighter than their centres are averaged by columns.
+    wide = KMeans(2, random_state=0).fit(container(np.eye(3, dtype=dtype)))
+    return few.score(X), few.predict(X[:1]), many.predict(X), many.transform(X), wide
 
 
 JOBS: list[Callable[[], object]] = [
