@@ -18,11 +18,11 @@ from fastml._support.sklearn_compat.tree import (
     pruning_path_of_tree,
 )
 from fastml.tree._columns import read_columns
-from fastml.tree._growing import grow_tree
+from fastml.tree._growing import Grower
 from fastml.tree._input import check_finite, check_queries, check_training_data
 from fastml.tree._nodes import Nodes, find_leaves, importances, paths_to
-from fastml.tree._pruning import pruned, pruning_path
-from fastml.tree._rules import check_directions, count_features, resolve_rules
+from fastml.tree._pruning import pruning_path
+from fastml.tree._rules import count_features
 from fastml.tree._targets import Targets
 
 SHARED_PARAMETERS = (
@@ -60,11 +60,9 @@ class TreeMixin(ReportsProgress):
             targets = self._read_targets(y, np.broadcast_to(1.0, n_rows))
         else:
             targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
-        directions = check_directions(self, n_features, targets)
-        rules, seed = resolve_rules(self, n_features, targets), random_state.randint(LARGEST_DRAW)
+        seed = random_state.randint(LARGEST_DRAW)
         with self._report_fit(X, y, steps=None) as fit:
-            nodes = grow_tree(columns, targets, rules, directions, seed, fit)
-            self._nodes = (pruned(nodes, self.ccp_alpha) if self.ccp_alpha else nodes)._asdict()
+            self._nodes = Grower(self, columns).grow(targets, seed, fit=fit)._asdict()
             self.__dict__.update(NEWER_FITTED_ATTRIBUTES)
 
     def _find_leaves(self, X: Any, check_input: bool) -> np.ndarray:
@@ -80,6 +78,7 @@ class TreeMixin(ReportsProgress):
         """A copy of the tree as scikit-learn's `Tree`. Writing into it changes no prediction."""
         arrays = dict(self._nodes)
         left, right = arrays.pop("children").T
+        del arrays["kind"], arrays["category_sets"]
         return build_tree(
             n_features=self.n_features_in_,
             n_classes=getattr(self, "n_classes_", None),

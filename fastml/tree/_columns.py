@@ -23,13 +23,13 @@ def read_columns(X: Any) -> Columns:
     profiles = np.zeros(n_features, PROFILE)
     if sparse.issparse(X):
         indices, indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
-        columns = Columns(X.data, indices.view(np.uint32), indptr, 0, 0, profiles)
+        columns = Columns(X.data, indices.view(np.uint32), indptr, n_rows, 0, 0, profiles)
     else:
         row_step, column_step = (1, n_rows) if X.flags.f_contiguous else (n_features, 1)
         indices, indptr = np.empty(0, np.uint32), np.empty(0, np.int64)
-        columns = Columns(X.ravel("A"), indices, indptr, row_step, column_step, profiles)
+        columns = Columns(X.ravel("A"), indices, indptr, n_rows, row_step, column_step, profiles)
     run_blocks(
-        lambda first, stop: profile(columns, n_rows, first, stop),
+        lambda first, stop: profile(columns, first, stop),
         n_features,
         _features_per_task(columns, 5 * VALUES_PER_TASK),
     )
@@ -47,31 +47,37 @@ def column_lengths(columns: Columns, n_rows: int) -> np.ndarray:
     return np.where(columns.profiles["has_missing"], n_rows, n_nonzero)
 
 
-def arrange(columns: Columns, weights: np.ndarray, presorted: bool) -> Table:
-    """Return the table of a root that has all rows with weight, and a span for each feature."""
-    rows, n_features = np.flatnonzero(weights), len(columns.profiles) if presorted else 0
-    room = column_lengths(columns, len(rows))[:n_features] + 1
+def empty_table(columns: Columns, presorted: bool) -> Table:
+    """Return a table with room for all rows, and a span for each feature if it is presorted."""
+    n_rows, n_features = columns.n_rows, len(columns.profiles) if presorted else 0
+    room = column_lengths(columns, n_rows)[:n_features] + 1
     spans = np.zeros(4 * n_features, SPAN)
     spans["start"][:n_features] = np.cumsum(room) - room
     spans["feature"][:n_features] = np.arange(n_features)
-    table = Table(
+    return Table(
         columns=columns,
-        rows=rows,
-        owners=np.where(weights if len(columns.indptr) else [], np.int32(0), np.int32(-1)),
-        departs=np.empty(len(weights), np.uint8),
-        column=np.empty(0 if presorted else len(rows) + 1, np.int64),
-        spare=np.empty(len(rows) + 1, np.int64),
+        rows=np.empty(n_rows + 1, np.int64),
+        owners=np.empty(n_rows if len(columns.indptr) else 0, np.int32),
+        departs=np.empty(n_rows, np.uint8),
+        column=np.empty(0 if presorted else n_rows + 1, np.int64),
+        spare=np.empty(n_rows + 1, np.int64),
         digit_counts=digit_counts(),
         entries=np.empty(room.sum(), np.int64),
         spans=spans,
         span_of=np.zeros(n_features, np.int64),
     )
 
-    def sort_some(first: int, stop: int) -> None:
-        spare = np.empty(room[first:stop].max(), np.int64)
-        presort(table._replace(spare=spare, digit_counts=digit_counts()), first, stop)
 
-    run_blocks(sort_some, n_features, _features_per_task(columns, VALUES_PER_TASK))
+def sorted_table(columns: Columns, is_present: np.ndarray) -> Table:
+    """Return a table whose root has the sorted entries of the rows that are present."""
+    table, rows = empty_table(columns, True), np.flatnonzero(is_present)
+    table.owners[:] = is_present[: len(table.owners)]
+
+    def sort_some(first: int, stop: int) -> None:
+        own = {"spare": np.empty(len(rows), np.int64), "digit_counts": digit_counts()}
+        presort(table._replace(rows=rows, **own), first, stop)
+
+    run_blocks(sort_some, len(columns.profiles), _features_per_task(columns, VALUES_PER_TASK))
     return table
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fastml._kernels.tree.columns import Columns
-from fastml._support.validation import validate
+from fastml._support.validation import is_plain, validate, validate_queries
 
 # Nodes, of which there may be two for each row, are numbered in 32 bits.
 MOST_ROWS = 2**30
@@ -19,7 +19,7 @@ MOST_ROWS = 2**30
 
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
-    if _is_plain(X, 2) and _is_plain(y, 1):
+    if is_plain(X, 2) and is_plain(y, 1):
         X, tree.n_features_in_ = np.require(X, np.float32, ["ALIGNED"]), X.shape[1]
         vars(tree).pop("feature_names_in_", None)
     else:
@@ -48,14 +48,7 @@ def check_finite(tree: Any, X: Any, columns: Columns) -> None:
 
 def check_queries(tree: Any, X: Any, check_values: bool) -> Any:
     """Return X as a C-ordered float32 array or a CSR matrix. Its shape is always checked."""
-    is_named = hasattr(tree, "feature_names_in_")
-    if _is_plain(X, 2) and X.shape[1] == tree.n_features_in_ and not (check_values and is_named):
-        X = np.require(X, np.float32, ["C", "ALIGNED"])
-        if not (check_values and np.isinf(X).any()):
-            return X
-    finite = check_values and (sparse.issparse(X) or "allow-nan")
-    options = {"dtype": np.float32, "accept_sparse": "csr", "order": "C"}
-    return validate(tree, X, reset=False, ensure_all_finite=finite, **options)
+    return validate_queries(tree, X, np.float32, check_values and "allow-nan")
 
 
 def _check_counts(y: np.ndarray) -> None:
@@ -63,8 +56,3 @@ def _check_counts(y: np.ndarray) -> None:
         raise ValueError("Some value(s) of y are negative, so no Poisson model can fit it.")
     if y.max() == 0:
         raise ValueError("Sum of y is not positive, so no Poisson model can fit it.")
-
-
-def _is_plain(array: Any, n_axes: int) -> bool:
-    is_numeric = type(array) is np.ndarray and array.dtype.kind in "biuf"
-    return is_numeric and array.ndim == n_axes and array.size > 0

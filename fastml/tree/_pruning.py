@@ -16,8 +16,11 @@ def pruning_path(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
     return alphas.copy(), impurities.copy()
 
 
-def pruned(nodes: Nodes, alpha: float) -> Nodes:
-    """Return the tree without the branches that save at most `alpha` for each leaf they add."""
+def pruned(nodes: Nodes, alpha: float) -> tuple[Nodes, np.ndarray]:
+    """Drop the branches that save at most `alpha` for each leaf they add.
+
+    Return the smaller tree, and the number that each of its nodes had before.
+    """
     pruning = _prune(nodes, alpha)[0]
     kept = np.empty(2 * pruning.n_leaves[0] - 1, np.intp)
     list_survivors(pruning, np.empty(nodes.depth + 2, np.intp), kept)
@@ -25,8 +28,9 @@ def pruned(nodes: Nodes, alpha: float) -> Nodes:
     new_number[kept] = np.arange(len(kept))
     children = new_number[nodes.children[kept]]
     children[pruning.n_leaves[kept] == 1] = -1
-    arrays = {name: getattr(nodes, name)[kept] for name in Nodes._fields[1:-1]}
-    return Nodes(children, **arrays, depth=int(ancestry(children)[1].max()))
+    names = set(Nodes._fields) - {"children", "depth", "category_sets"}
+    arrays = {name: array[kept] for name in names if len(array := getattr(nodes, name))}
+    return nodes._replace(children=children, depth=int(ancestry(children)[1].max()), **arrays), kept
 
 
 def _prune(nodes: Nodes, limit: float) -> tuple[Pruning, np.ndarray]:

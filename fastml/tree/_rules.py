@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from fastml._kernels.tree.grower import NODE
+from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
 from fastml.tree._targets import Targets
@@ -27,9 +28,8 @@ def count_features(max_features: Any, n_features: int) -> int:
     return max(1, int(max_features * n_features))
 
 
-def resolve_rules(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
-    """Return the parameters of `tree` as an array of one record of RULES."""
-    n_rows = len(targets.weights)
+def resolve_rules(tree: Any, n_rows: int, n_features: int) -> np.ndarray:
+    """Return the parameters of `tree` as an array of one record of RULES. See `adapt_rules`."""
 
     def count_rows(size: Any) -> int:
         return min(int(size) if isinstance(size, Integral) else math.ceil(size * n_rows), UNLIMITED)
@@ -37,21 +37,27 @@ def resolve_rules(tree: Any, n_features: int, targets: Targets) -> np.ndarray:
     if (tree.max_leaf_nodes or 0) > sys.maxsize // NODE.itemsize:
         raise MemoryError(f"No memory can hold max_leaf_nodes={tree.max_leaf_nodes}. Use None.")
     min_rows_leaf = count_rows(tree.min_samples_leaf)
-    with np.errstate(over="ignore"):
-        min_decrease = np.ldexp(float(tree.min_impurity_decrease), -targets.impurity_unit)
     rules = {
         "max_depth": min(tree.max_depth or UNLIMITED, UNLIMITED),
         "min_rows_split": max(count_rows(tree.min_samples_split), 2 * min_rows_leaf),
         "min_rows_leaf": min_rows_leaf,
-        "min_weight_leaf": tree.min_weight_fraction_leaf * targets.weights.sum(),
-        "min_decrease": min_decrease,
         "max_features": min(count_features(tree.max_features, n_features), n_features),
         "max_leaves": min(tree.max_leaf_nodes or 0, UNLIMITED),
         "random_cuts": tree.splitter == "random",
         "missing_side_first": DRAWS_MISSING_SIDE_FIRST,
-        "has_negative_weights": targets.weights.min() < 0,
     }
-    return np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
+    return np.array([tuple(rules.get(name, 0) for name in RULES.names or ())], RULES)
+
+
+def adapt_rules(rules: Record, tree: Any, targets: Targets) -> None:
+    """Overwrite the rules that depend on one tree's weights and units."""
+    rules["has_negative_weights"] = targets.weights.min() < 0
+    if tree.min_weight_fraction_leaf:
+        rules["min_weight_leaf"] = tree.min_weight_fraction_leaf * targets.weights.sum()
+    if tree.min_impurity_decrease:
+        with np.errstate(over="ignore"):
+            decrease = np.ldexp(float(tree.min_impurity_decrease), -targets.impurity_unit)
+        rules["min_decrease"] = decrease
 
 
 def check_directions(tree: Any, n_features: int, targets: Targets) -> np.ndarray:

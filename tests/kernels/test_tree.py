@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml.tree._columns import arrange, read_columns
+from fastml.tree._columns import read_columns, sorted_table
 from fastml.tree._nodes import Nodes, find_leaves, paths_to
 from fastml.tree._pruning import pruned, pruning_path
 from tests.reference import tree as twin
@@ -34,7 +34,7 @@ def test_profiles_and_presorted_columns(layout, n_rows):
     rng = np.random.default_rng(n_rows)
     X = mixed_columns(rng, n_rows, missing=layout is not sparse.csc_array)
     weights = np.append(1, rng.integers(0, 3, n_rows - 1))
-    table = arrange(read_columns(layout(X)), weights, presorted=True)
+    table = sorted_table(read_columns(layout(X)), weights != 0)
     profiles = table.columns.profiles
     assert_array_equal(profiles["n_nonzero"], (X != 0).sum(axis=0))
     assert_array_equal(profiles["has_missing"], np.isnan(X).any(axis=0))
@@ -102,7 +102,7 @@ def test_pruning_finds_the_cheapest_subtree():
     between = np.append((alphas[:-1] + alphas[1:]) / 2, 2 * alphas[-1])
     for alpha, impurity in zip(between, impurities, strict=True):
         _, risk, n_leaves = twin.cheapest_subtree(nodes, alpha)
-        smaller = pruned(nodes, alpha)
+        smaller, _ = pruned(nodes, alpha)
         is_leaf = smaller.children[:, 0] < 0
         assert is_leaf.sum() == n_leaves
         assert_allclose([impurity, smaller.impurity[is_leaf] @ smaller.weight[is_leaf] / 60], risk)

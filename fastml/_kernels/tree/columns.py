@@ -28,15 +28,17 @@ class Columns(NamedTuple):
     values: np.ndarray  # float32: the data of a CSC matrix, or dense X flattened
     indices: np.ndarray  # uint32 rows of a CSC matrix
     indptr: np.ndarray  # int64; empty if X is dense
+    n_rows: int
     row_step: int  # dense X[i, j] is values[i * row_step + j * column_step]
     column_step: int
     profiles: np.ndarray  # a PROFILE for each feature
 
 
 @kernel
-def profile(columns: Columns, n_rows: int, first: int, stop: int) -> None:
+def profile(columns: Columns, first: int, stop: int) -> None:
     """Overwrite the profiles of features `first` to `stop`, except for their gaps."""
     values, indptr, profiles = columns.values, columns.indptr, columns.profiles
+    n_rows = columns.n_rows
     for feature in range(first, stop):
         profiles[feature].low, profiles[feature].high = np.inf, -np.inf
     for band in range(0, n_rows, n_rows if len(indptr) else BAND):

@@ -23,7 +23,7 @@ from fastml._kernels.tree.table import Table, divide_entries, divide_rows, enter
 # A leaf's children are -1, and its other split fields mean nothing.
 NODE = record_type(
     left="i4", right="i4", feature="i4", missing_left="?", threshold="f8",
-    impurity="f8", weight="f8", n_rows="i8",
+    impurity="f8", weight="f8", n_rows="i4", first_row="i4",
 )  # fmt: skip
 PROGRESS = record_type(n_nodes="i8", n_tasks="i8", spans_end="i8", depth="i8")
 
@@ -111,6 +111,7 @@ def _add_node(nodes: np.ndarray, progress: Record, task: Record, summary: Summar
     number = progress.n_nodes
     node = nodes[number]
     node.left = node.right = -1
+    node.first_row, node.feature, node.threshold, node.missing_left = task.first_row, 0, 0.0, False
     node.impurity, node.weight, node.n_rows = summary.impurity, summary.weight, summary.n_rows
     if task.is_right:
         nodes[task.parent].right = number

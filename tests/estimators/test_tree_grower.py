@@ -1,0 +1,53 @@
+"""One grower gives many trees, each as if it had been fitted alone."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+import fastml
+from fastml._kernels.primitives.xorshift import LARGEST_DRAW
+from fastml._support.threads import run_tasks
+from fastml.tree._columns import read_columns
+from fastml.tree._growing import Grower
+from fastml.tree._nodes import Nodes
+from fastml.tree._targets import class_targets, value_targets
+from tests.trees import make_tree, mixed_data
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"max_depth": 1},
+        {"max_depth": 3, "min_weight_fraction_leaf": 0.1},
+        {"max_features": 1, "ccp_alpha": 0.002},
+        {"max_leaf_nodes": 9},
+        {"splitter": "random"},
+    ],
+)
+def test_many_trees_on_one_x(criterion, form, parameters):
+    rng = np.random.default_rng(0)
+    X, y = mixed_data(rng, 700, 14)
+    X = form(X.astype(np.float32))
+    jobs = [(seed, rng.permutation(y), rng.integers(seed % 2, 3, 700) / 1) for seed in range(6)]
+    grower = Grower(make_tree(criterion, **parameters), read_columns(X), len(jobs))
+
+    def grow(job):
+        (seed, y, weights), leaves = job, np.full(700, -1)
+        if criterion == "gini":
+            targets = class_targets(criterion, [y], 3, weights)
+        else:
+            targets = value_targets(criterion, y[None] / 1, weights)
+        first_draw = np.random.RandomState(seed).randint(LARGEST_DRAW)
+        return grower.grow(targets, first_draw, leaves), leaves
+
+    with fastml.config_context(n_threads=2):
+        results = run_tasks(grow, jobs)
+    for (seed, y, weights), (nodes, leaves) in zip(jobs, results, strict=True):
+        alone = make_tree(criterion, random_state=seed, **parameters).fit(X, y, weights)
+        for found, expected in zip(nodes, Nodes(**alone._nodes), strict=True):
+            assert_array_equal(found, expected)
+        assert_array_equal(leaves, np.where(weights, alone.apply(X), -1))
