@@ -1,6 +1,7 @@
 """A faster screen for `classes`, for one output whose weights are small whole numbers.
 
-Sums are then integers, which add up quicker, and the entropy's logarithms come from a table.
+Sums are then integers, which add up quicker, and the entropy's logarithms come from a table. Those
+of two classes stay in registers: in memory, nearly every row would wait for the one before it.
 
 Moving a unit of weight improves a cut by a bounded amount: 2 for the Gini index, and log2(e times
 the node's weight) for the entropy. So a cut far below the bar proves that the next ones fail too.
@@ -54,12 +55,14 @@ class Counts(NamedTuple):
             if n_failing > n_skipped:
                 n_skipped = np.int64(n_failing)
             if n_skipped >= SHORTEST_SKIP + n_classes:
-                add_votes(self.votes, window(run, start, n_skipped), self.side)
+                _count(self, window(run, start, n_skipped))
                 start += n_skipped
                 continue
             cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
             if self.is_entropy:
                 _screen_entropy(self, node, run, sieve, cuts, sums)
+            elif n_classes == 2:
+                _screen_two_classes(self, node, run, sieve, cuts)
             else:
                 _screen_gini(self, node, run, sieve, cuts, sums)
             start = cuts[1]
@@ -95,6 +98,43 @@ def _estimate(counts: Counts, node: Summary, sums: Sums) -> float:
     if counts.is_entropy:
         return sums.logs - (counts.x_log_x[np.uint64(side)] + counts.x_log_x[np.uint64(rest)])
     return (sums.side_squares / side if side else 0.0) + sums.rest_squares / rest
+
+
+@helper
+def _count(counts: Counts, entries: np.ndarray) -> None:
+    """Move rows to the side."""
+    if counts.side.shape[1] != 2:
+        add_votes(counts.votes, entries, counts.side)
+        return
+    moved = seconds = np.int64(0)
+    for entry in entries:
+        vote = counts.votes[0, row_of(entry)]
+        moved += np.int64(vote.weight)
+        seconds += np.int64(vote.weight) * np.int64(vote.label)
+    counts.side[0, 0] += moved - seconds
+    counts.side[0, 1] += seconds
+
+
+@helper
+def _screen_two_classes(
+    counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int]
+) -> None:
+    """The Gini index of two classes is twice the variance of the label. See `means`."""
+    mesh, whole, all_seconds = sieve.mesh[0], np.int64(node.weight), counts.totals[0, 1]
+    moved, seconds = counts.side[0, 0] + counts.side[0, 1], counts.side[0, 1]
+    unsplit, half = node.base / node.weight, node.weight / 2
+    bar = (mesh.bar - unsplit) * half
+    for cut in range(cuts[0], cuts[1]):
+        vote = counts.votes[0, row_of(run[np.uint64(cut)])]
+        moved += np.int64(vote.weight)
+        seconds += np.int64(vote.weight) * np.int64(vote.label)
+        excess = np.float64(seconds * whole - moved * all_seconds)
+        product = np.float64(moved * (whole - moved))
+        if excess * excess >= bar * product:
+            estimate = unsplit + excess * excess / (product * half)
+            offer(sieve, run, cut, np.float64(moved), estimate, 0.0)
+            bar = (mesh.bar - unsplit) * half
+    counts.side[0, 0], counts.side[0, 1] = moved - seconds, seconds
 
 
 @helper

@@ -18,7 +18,7 @@ from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of, value_of
 from fastml._kernels.tree.records import Record, record_type
-from fastml._kernels.tree.sieve import Sieve, offer
+from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 CASE = record_type(target="f8", weight="f8")
 # One output of the current node. Sums are weighted, and of targets less the centre.
@@ -26,6 +26,7 @@ OUTPUT = record_type(centre="f8", total="f8", average="f8", side="f8", side_squa
 LN2 = math.log(2.0)
 # Beyond this, rounding would reach 2^-12 of the variance.
 DANGEROUS_OFFSET = 2.0**40
+SHORTEST_SKIP, ROWS_PER_STRETCH = 16, 64
 
 
 class Means(NamedTuple):
@@ -60,16 +61,8 @@ class Means(NamedTuple):
     def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
         if self.is_poisson or len(self.outputs) > 1:
             _screen_outputs(self, node, run, sieve)
-            return
-        mesh, cases, output = sieve.mesh[0], self.cases[0], self.outputs[0]
-        centre, average, excess, side = output.centre, output.average, 0.0, 0.0
-        for cut in range(mesh.n_cuts):
-            case = cases[row_of(run[cut])]
-            excess += case.weight * (case.target - centre - average)
-            side += case.weight
-            gain, product = excess * excess * node.weight, side * (node.weight - side)
-            if gain >= mesh.bar * product:
-                offer(sieve, run, cut, side, gain / product, 0.0)
+        else:
+            _screen_squares(self, node, run, sieve)
 
     def judge(
         self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
@@ -131,24 +124,79 @@ def _nearest(cases: np.ndarray, rows: np.ndarray, mean: float) -> float:
 
 
 @helper
+def _screen_squares(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    mesh, cases, output = sieve.mesh[0], means.cases[0], means.outputs[0]
+    centre, average, excess, side = output.centre, output.average, 0.0, 0.0
+    start = 0
+    while start < mesh.n_cuts:
+        n_level = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP)
+        for entry in window(run, start, n_level):  # no cut lies between equal values
+            case = cases[row_of(entry)]
+            excess += case.weight * (case.target - centre - average)
+            side += case.weight
+        start += n_level
+        stop = min(start + (SHORTEST_SKIP if n_level else ROWS_PER_STRETCH), mesh.n_cuts)
+        for cut in range(start, stop):
+            case = cases[row_of(run[np.uint64(cut)])]
+            excess += case.weight * (case.target - centre - average)
+            side += case.weight
+            gain, product = excess * excess * node.weight, side * (node.weight - side)
+            if gain >= mesh.bar * product:
+                offer(sieve, run, cut, side, gain / product, 0.0)
+        start = stop
+
+
+@helper
+def _parts_values(run: np.ndarray, cut: int) -> np.bool:
+    return value_of(run[np.uint64(cut)]) != value_of(run[np.uint64(cut + 1)])
+
+
+@helper
 def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    mesh, side = sieve.mesh[0], 0.0
-    for output in means.outputs:
+    mesh, outputs, side = sieve.mesh[0], means.outputs, 0.0
+    for output in outputs:
         output.side = 0.0
     for cut in range(mesh.n_cuts):
-        row, excess = row_of(run[cut]), 0.0
+        row, squares = row_of(run[cut]), 0.0
         weight = means.cases[0, row].weight
         side += weight
-        for k, output in enumerate(means.outputs):
+        for k in range(len(outputs)):
+            output = outputs[k]
             output.side += weight * (means.cases[k, row].target - output.centre)
-            excess += (output.side - side * output.average) * (output.side - side * output.average)
-        if value_of(run[cut]) != value_of(run[cut + 1]):  # logarithms are worth a branch
-            if means.is_poisson:
-                estimate = _poisson_score(means.outputs, node, side)
-            else:
-                estimate = excess * node.weight / (side * (node.weight - side))
-            if estimate >= mesh.bar:
-                offer(sieve, run, cut, side, estimate, 0.0)
+            squares += (output.side - side * output.average) * (output.side - side * output.average)
+        rest = node.weight - side
+        if not means.is_poisson:
+            if squares * node.weight < mesh.bar * (side * rest):
+                continue
+            estimate = squares * node.weight / (side * rest)
+        elif node.base + _most_poisson_gain(outputs, side, rest) < mesh.bar:
+            continue
+        else:
+            estimate = _poisson_score(outputs, node, side) if _parts_values(run, cut) else -np.inf
+        if estimate >= mesh.bar:
+            offer(sieve, run, cut, side, estimate, 0.0)
+
+
+@helper
+def _most_poisson_gain(outputs: np.ndarray, side: float, rest: float) -> float:
+    """Bound what a cut gains, closely and without a logarithm.
+
+    A child whose targets sum to t, where e is expected, gains t log(t / e) - (t - e), which is at
+    most (t - e)^2 / (e + min(t, e)).
+    """
+    gain = 0.0
+    for k in range(len(outputs)):
+        output = outputs[k]
+        excess, twice_mean = (
+            output.side - side * output.average,
+            2 * (output.centre + output.average),
+        )
+        of_side, of_rest = (
+            side * twice_mean + min(excess, 0.0),
+            rest * twice_mean - max(excess, 0.0),
+        )
+        gain += excess * excess * ((of_side + of_rest) / abs(of_side * of_rest))
+    return gain * (1 / LN2)
 
 
 @helper

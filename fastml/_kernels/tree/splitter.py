@@ -22,7 +22,7 @@ from fastml._kernels.tree.cuts import improve
 from fastml._kernels.tree.entries import ENTRY_LANES, copy, pack, row_of, value_of
 from fastml._kernels.tree.records import Integer, Record
 from fastml._kernels.tree.state import Criterion, Features, Search
-from fastml._kernels.tree.table import Table, goes_left, read
+from fastml._kernels.tree.table import Table, goes_right, read, right_side
 
 
 @helper
@@ -132,9 +132,9 @@ def _draw_cut(
 @helper
 def _reduce_to_two_values(column: np.ndarray, threshold: float, missing_left: bool) -> int:
     """Keep the rows that part from the zeros, with the value -1 or 1, and count them."""
-    zeros_go_left, count = threshold >= 0, 0
+    zeros_go_left, interval, count = threshold >= 0, right_side(threshold, missing_left), 0
     value = np.float32(1 if zeros_go_left else -1)
     for entry in column:
         column[np.uint64(count)] = pack(value, np.int64(row_of(entry)))
-        count += goes_left(value_of(entry), threshold, missing_left) != zeros_go_left
+        count += goes_right(entry, interval) == zeros_go_left
     return count

@@ -21,6 +21,7 @@ from fastml._kernels.tree.entries import copy, row_of, sort, value_of
 from fastml._kernels.tree.records import Record, record_type
 
 SPAN = record_type(start="i8", length="i4", feature="u4")
+GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class Table(NamedTuple):
@@ -85,9 +86,15 @@ def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int,
 
 
 @helper
-def goes_left(value: np.float32, threshold: float, missing_left: bool) -> np.bool:
-    """Route the value of an entry."""
-    return ((value == np.inf) & missing_left) | ((value < np.inf) & (value <= threshold))
+def right_side(threshold: float, missing_left: bool) -> tuple[float, float]:
+    """Return the interval (low, high] of the values that go right. Missing ones are infinite."""
+    return min(threshold, GREATEST_FLOAT32), GREATEST_FLOAT32 if missing_left else np.inf
+
+
+@helper
+def goes_right(entry: np.int64, interval: tuple[float, float]) -> np.bool:
+    value = np.float64(value_of(entry))
+    return (value > interval[0]) & (value <= interval[1])
 
 
 @helper
@@ -95,12 +102,12 @@ def divide_rows(table: Table, split: Record, larger: Record, smaller: Record) ->
     """Share out the rows of a node between the tasks of its children, which come as its copies."""
     rows = window(table.rows, larger.first_row, larger.n_rows)
     start, length = read(table, larger, split.feature, False)
+    interval, right_departs = right_side(split.threshold, split.missing_left), smaller.is_right
     if length < len(rows):
         for row in rows:
-            table.departs[row_of(row)] = (split.threshold >= 0) == larger.is_right
+            table.departs[row_of(row)] = (interval[0] < 0) == right_departs
     for entry in window(table.entries if len(table.spans) else table.column, start, length):
-        is_left = goes_left(value_of(entry), split.threshold, split.missing_left)
-        table.departs[row_of(entry)] = is_left == larger.is_right
+        table.departs[row_of(entry)] = goes_right(entry, interval) == right_departs
     larger.n_rows = _partition(rows, table.departs, table.spare)
     smaller.first_row, smaller.n_rows = larger.first_row + larger.n_rows, len(rows) - larger.n_rows
 
