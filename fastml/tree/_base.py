@@ -50,6 +50,7 @@ class TreeMixin(ReportsProgress):
 
     def _grow(self, X: Any, y: Any, sample_weight: Any) -> None:
         random_state = check_random_state(self.random_state)
+        room = 2 * getattr(X, "nbytes", np.inf)  # narrow integers have less than float32
         X, y = check_training_data(self, X, y)
         columns = read_columns(X)
         check_finite(self, X, columns)
@@ -62,7 +63,7 @@ class TreeMixin(ReportsProgress):
             targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
         seed = random_state.randint(LARGEST_DRAW)
         with self._report_fit(X, y, steps=None) as fit:
-            self._nodes = Grower(self, columns).grow(targets, seed, fit=fit)._asdict()
+            self._nodes = Grower(self, columns, room=room).grow(targets, seed, fit=fit)._asdict()
             self.__dict__.update(NEWER_FITTED_ATTRIBUTES)
 
     def _find_leaves(self, X: Any, check_input: bool) -> np.ndarray:

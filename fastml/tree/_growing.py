@@ -24,6 +24,8 @@ from fastml.tree._workspace import Workspace, make_room, new_workspace, read_nod
 BUDGET = 4_000_000
 # Sorting an entry costs about as much as partitioning it so many times.
 SORT_COST = 10
+# A fraction of what loading Numba takes.
+NEGLIGIBLE_BYTES = 2**25
 SMALLEST_WEIGHT = np.finfo(np.float64).smallest_normal
 
 
@@ -31,12 +33,15 @@ class Grower:
     """Grows `n_trees` trees with the parameters of the estimator `tree`, which it leaves alone.
 
     Work that depends on X alone is done once. Threads may call `grow` at the same time.
+    A sorted copy of X, which only saves time, is made if it fits into `room` bytes.
     """
 
-    def __init__(self, tree: Any, columns: Columns, n_trees: int = 1) -> None:
+    def __init__(
+        self, tree: Any, columns: Columns, n_trees: int = 1, room: float = math.inf
+    ) -> None:
         self._tree, self._columns, self._is_reused = tree, columns, n_trees > 1
         self._rules = resolve_rules(tree, columns.n_rows, len(columns.profiles))
-        self._presorts = _presorting_pays(columns, self._rules[0], n_trees)
+        self._presorts = _presorting_pays(columns, self._rules[0], n_trees, room)
         self._idle: list[Workspace] = []
         self._sorted = None
         if self._presorts and self._is_reused:
@@ -59,6 +64,8 @@ class Grower:
         if self._sorted is not None:
             copy_presorted(self._sorted, table, is_present, n_rows)
         _steer(space, targets, n_rows, fit)
+        if not self._is_reused:
+            table.entries.resize(0, refcheck=False)  # makes room for the copy of the nodes
 
         nodes = read_nodes(tree, targets)
         first_rows = tree.nodes["first_row"][: len(nodes.children)]
@@ -99,11 +106,12 @@ def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
         make_room(space)
 
 
-def _presorting_pays(columns: Columns, rules: Record, n_trees: int) -> bool:
+def _presorting_pays(columns: Columns, rules: Record, n_trees: int, room: float) -> bool:
     """Compare sorting all features once and partitioning them with sorting some at each level."""
     n_rows = columns.n_rows
     n_leaves = min(rules["max_leaves"] or n_rows, n_rows)
     n_levels = min(rules["max_depth"], math.log2(n_leaves) + 1)
     once = len(columns.profiles) * ((SORT_COST - 1) / n_trees + n_levels)
     is_cheaper = once <= rules["max_features"] * SORT_COST * n_levels and not rules["random_cuts"]
-    return is_cheaper and 8 * column_lengths(columns, n_rows).sum() < memory_limit() / 2
+    room = min(max(room, NEGLIGIBLE_BYTES), memory_limit() / 2)
+    return is_cheaper and 8 * column_lengths(columns, n_rows).sum() <= room

@@ -1,5 +1,7 @@
 """Decision trees are scikit-learn's, node for node, and fit into its tools."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import sklearn.ensemble
@@ -148,6 +150,21 @@ def test_threads_and_batches_change_nothing():
             answers.append(model.predict(X))
     assert_array_equal(*answers)
     assert_array_equal(model.predict(X[-5:]), answers[0][-5:])
+
+
+@pytest.mark.parametrize(("dtype", "is_presorted"), [(np.uint8, False), (np.float64, True)])
+def test_a_sorted_copy_takes_at_most_twice_the_memory_of_x(dtype, is_presorted, monkeypatch):
+    X = np.random.default_rng(0).integers(0, 256, (2000, 200)).astype(dtype)
+    y = X[:, 0] > X[:, 1]
+    expected = both("gini", X, y, max_depth=3)[1]
+    monkeypatch.setattr("fastml.tree._growing.NEGLIGIBLE_BYTES", 0)
+    tracemalloc.start()
+    tree = make_tree("gini", max_depth=3).fit(X, y)
+    beyond_float32 = tracemalloc.get_traced_memory()[1] - 4 * X.size
+    tracemalloc.stop()
+    assert beyond_float32 < 2 * X.nbytes
+    assert (beyond_float32 > 7 * X.size) == is_presorted
+    assert_same_tree(tree, expected)
 
 
 def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
