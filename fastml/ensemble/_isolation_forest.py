@@ -43,7 +43,7 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
 
     It has the parameters, methods and attributes of `sklearn.ensemble.IsolationForest`, and the
     same `random_state` grows the same trees. `estimators_` is built when it is first read.
-    NaN counts as missing, in dense and in sparse data. Infinity may be scored, but not fitted.
+    NaN counts as missing, in dense and in sparse data. Infinity is split off from all numbers.
 
     Examples
     --------
@@ -64,7 +64,7 @@ class IsolationForest(ReportsProgress, KernelEstimator, sklearn.ensemble.Isolati
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the trees. A row's `sample_weight` sets its chance of being drawn for a tree."""
         is_warm = self.warm_start and hasattr(self, "_trees")
-        options = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+        options = {"dtype": np.float32, "order": "C", "ensure_all_finite": False}
         X = validate(self, X, accept_sparse="csc", reset=not is_warm, **options)
         if max(X.shape) >= 2**31:
             raise ValueError(f"X must have under 2^31 rows and columns, but has shape {X.shape}.")

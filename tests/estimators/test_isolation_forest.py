@@ -167,6 +167,22 @@ def test_tiny_gaps_in_a_wide_column_count_as_none(form):
     assert_same_forest(*both(form(X)), X)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_infinities_are_isolated_first(form):
+    X = rows(200, missing=0.1)[:, :1]
+    X[:2, 0] = np.inf, -np.inf
+    model = IsolationForest(n_estimators=20, random_state=0).fit(form(X))
+    found = model.score_samples(form(X))
+    assert found[:2].max() < found[2:].min()
+    assert_array_equal(model.score_samples(np.tile(X, (6, 1))), np.tile(found, 6))  # by a sweep
+
+
+def test_trees_that_meet_no_infinity_are_scikit_learns():
+    X = rows()
+    X[:, 1], X[0, 0] = np.inf, -np.inf  # a constant column, and a row that is never drawn
+    assert_same_forest(*both(X, np.arange(600.0)), X)
+
+
 def test_nan_in_a_sparse_matrix_is_missing():
     X = rows(missing=0.1) * (rows(seed=1) > 0)
     assert_array_equal(scores(sparse.csr_array(X)), scores(X))

@@ -16,6 +16,7 @@ from fastml._kernels.isolation.columns import Columns, is_constant, read
 from fastml._kernels.primitives import simd, xorshift
 
 LEAF = -1
+GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
 # Saved models hold these records. `n_rows` counts different rows, `weight` counts draws.
 NODE = np.dtype(
     [
@@ -129,7 +130,9 @@ def _split(
     threshold = xorshift.draw_uniform(grower.stream, np.float64(low), np.float64(high))
     if has_missing and not grower.missing_side_first:
         missing_left = xorshift.draw_integer(grower.stream, 0, 2) == 1
-    if threshold == high:
+    if low == -np.inf or high == np.inf:  # a cut at random would fall beyond all finite values
+        threshold = -np.inf if low == -np.inf else GREATEST_FLOAT32
+    elif threshold == high:
         threshold = np.float64(low)
     n_left = _partition(rows, grower.spare_rows, values, threshold, missing_left)
     if not has_missing:  # a NaN in a query then follows the majority
