@@ -21,6 +21,7 @@ def random_start(shape: tuple[int, int], random_state: np.random.RandomState) ->
 
 def pca_start(X: Any, n_components: int, random_state: np.random.RandomState) -> np.ndarray:
     """Return the rows' leading principal components, scaled to a speck."""
+    X = _filled(X)
     if _is_constant(X):
         warnings.warn(
             "X is constant up to rounding, so PCA initialization is not meaningful. "
@@ -49,6 +50,15 @@ def reinflated(embedding: np.ndarray) -> np.ndarray:
     if not 0 < spread < START_SPREAD / 100:
         return embedding
     return (centred * (START_SPREAD / spread)).astype(np.float32)
+
+
+def _filled(X: Any) -> Any:
+    """Replace each NaN by the mean of its column, so that it adds nothing to any component."""
+    if sparse.issparse(X) or not np.isnan(X.min()):
+        return X
+    is_known = ~np.isnan(X)
+    means = X.sum(axis=0, dtype=np.float64, where=is_known) / is_known.sum(axis=0).clip(min=1)
+    return np.where(is_known, X, means)
 
 
 def _is_constant(X: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import sklearn.manifold
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_non_negative
 
 from fastml._support.estimator import KernelEstimator, fits
@@ -30,6 +30,7 @@ class TSNE(ReportsProgress, KernelEstimator, sklearn.manifold.TSNE):
 
     `method="barnes_hut"` takes O(n log n) time per iteration and has up to three components.
     `method="exact"` has any number, and takes O(n^2) time and up to 12 n^2 bytes.
+    With `metric="nan_euclidean"`, X may hold NaN.
 
     Examples
     --------
@@ -60,6 +61,11 @@ class TSNE(ReportsProgress, KernelEstimator, sklearn.manifold.TSNE):
         self._embed(X)
         return self.embedding_
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
     def _uncovered(self, X: Any) -> str | None:
         return uncovered_metric(self.metric, self.metric_params)
 
@@ -78,7 +84,12 @@ class TSNE(ReportsProgress, KernelEstimator, sklearn.manifold.TSNE):
 
     def _checked_data(self, given: Any) -> Any:
         X = validate(
-            self, given, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_min_samples=2
+            self,
+            given,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_min_samples=2,
+            ensure_all_finite="allow-nan" if self.metric == "nan_euclidean" else True,
         )
         n_samples = X.shape[0]
         if self.perplexity >= n_samples:

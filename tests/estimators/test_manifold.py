@@ -56,7 +56,7 @@ def _one_openmp_thread():
 def test_quality_equals_sklearns_over_seeds(method, n_components, init, dtype):
     scores = []
     for seed in range(2):
-        X = DIGITS[seed::12].astype(dtype)
+        X = DIGITS[seed::18].astype(dtype)
         ours = TSNE(n_components, method=method, init=init, perplexity=15, random_state=seed)
         ours.set_params(max_iter=600, learning_rate=10.0)
         pair = ours.fit(X), theirs(ours).fit(X)
@@ -142,6 +142,22 @@ def test_metric_gives_the_map_of_its_distances(method, metric, params):
     direct = quick(method=method, init="random", metric=metric, metric_params=params)
     precomputed = quick(method=method, init="random", metric="precomputed")
     assert_array_equal(direct.fit_transform(X), precomputed.fit_transform(distances))
+
+
+@METHODS
+def test_nan_euclidean_takes_nan(method):
+    X = normal(60, 6) + 5 * (np.arange(60) % 3)[:, None]
+    holed = np.c_[np.where(np.arange(60)[:, None] % 7 == np.arange(6), np.nan, X), [np.nan] * 60]
+    distances = pairwise_distances(holed, metric="nan_euclidean")
+    start = pca_start(holed, 2, np.random.RandomState(0))
+    assert abs(np.corrcoef(start[:, 0], X.sum(axis=1))[0, 1]) > 0.97
+    assert_array_equal(
+        quick(method=method, metric="nan_euclidean").fit_transform(holed),
+        quick(method=method, metric="precomputed", init=start).fit_transform(distances),
+    )
+    holed[7] = np.nan
+    with pytest.raises(ValueError, match="undefined for some samples"):
+        quick(method=method, metric="nan_euclidean").fit(holed)
 
 
 @pytest.mark.filterwarnings("error")

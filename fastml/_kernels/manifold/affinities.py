@@ -62,8 +62,10 @@ def measure_gaps(distances: np.ndarray, gaps: np.ndarray) -> float:
         nearest = min(nearest, distance)
         farthest = max(farthest, distance if distance < np.inf else 0.0)
     unit = farthest if farthest > 0 else 1.0
+    least = nearest / unit
     for j in range(len(distances)):
-        gaps[j] = (distances[j] / unit) ** 2 - (nearest / unit) ** 2
+        distance = distances[j] / unit
+        gaps[j] = distance * distance - least * least
     return unit
 
 
