@@ -142,7 +142,7 @@ class TSNE(ReportsProgress, KernelEstimator, sklearn.manifold.TSNE):
 
     def _map_maker(self, X: Any) -> Callable[[np.ndarray], Map]:
         """Compute the affinities, and return a function that makes an embedding feel them."""
-        settings = self.metric, self.metric_params, self.perplexity, self.verbose
+        settings = self.metric, self.metric_params, float(self.perplexity), self.verbose
         if self.method == "exact":
             return functools.partial(ExactMap, affinities=all_affinities(X, *settings))
         affinities = neighbor_affinities(X, *settings)

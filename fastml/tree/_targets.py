@@ -94,7 +94,10 @@ def _medians(cases: np.ndarray) -> Medians:
 
 def _in_safe_units(weights: np.ndarray) -> tuple[np.ndarray, int]:
     unit = _unit(np.abs(weights).max(), SAFE_WEIGHTS)
-    return np.ldexp(weights, -unit) if unit else weights, unit
+    weights = np.ldexp(weights, -unit) if unit else weights
+    if weights.sum() == 0:
+        raise ValueError("The negative weights cancel the others, so the rows have no mean.")
+    return weights, unit
 
 
 def _unit(size: float, safe: tuple[float, float]) -> int:

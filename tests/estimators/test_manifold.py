@@ -242,6 +242,11 @@ def test_pca_start_equals_sklearns(shape, container):
     assert_allclose(start, expected / expected[:, 0].std() * 1e-4, atol=1e-10)
 
 
+def test_a_narrow_integer_is_a_perplexity():
+    narrow, wide = (quick(perplexity=p).fit_transform(normal(60, 3)) for p in (np.int8(50), 50.0))
+    assert_array_equal(narrow, wide)
+
+
 def test_random_start_equals_sklearns():
     frozen = quick(init="random", learning_rate=1e-30)
     assert_array_equal(

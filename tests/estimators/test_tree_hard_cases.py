@@ -136,10 +136,12 @@ def test_constraints_make_predictions_monotonic(criterion, direction):
         ("poisson", {}, {"y": [0, 0, 0]}, "Sum of y is not positive"),
         ("squared_error", {}, {"y": np.array([1, None, 2])}, "y contains NaN"),
         ("gini", {}, {"y": [0.5, 1, 2]}, "continuous"),
+        ("gini", {}, {"X": np.eye(3), "y": np.array([0, np.nan, 1])}, "y contains NaN"),
         ("gini", {}, {"y": [0, 1]}, "Number of labels=2"),
         ("gini", {}, {"X": [[1], [-np.inf], [np.nan]]}, "infinity"),
         ("gini", {}, {"X": sparse.csr_array([[1], [np.nan], [0]])}, "NaN"),
         ("gini", {}, {"sample_weight": [0, 0, 0]}, "zero"),
+        ("squared_error", {}, {"sample_weight": [1, 1, -2]}, "weights cancel"),
         ("gini", {"class_weight": {0: 0, 1: 0, 2: 0}}, {}, "weight zero"),
         ("gini", {"class_weight": {0: np.nan}}, {}, "class_weight contains NaN"),
         ("gini", {"monotonic_cst": [1]}, {}, "multiclass"),
@@ -148,6 +150,7 @@ def test_constraints_make_predictions_monotonic(criterion, direction):
         ("poisson", {"monotonic_cst": [2]}, {}, "-1, 0 or 1"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_bad_input_is_named(criterion, parameters, changes, message):
     arguments = {"X": [[1], [2], [3]], "y": [0, 1, 2], **changes}
     with pytest.raises(ValueError, match=message):
