@@ -63,14 +63,15 @@ class ColumnMeans:
     """The same for wide sparse rows, with one copy of the centres: in X's dtype, in F order."""
 
     def __init__(self, rows: Rows, weights: np.ndarray, centres: np.ndarray) -> None:
-        self._rows, self._weights = rows, weights
+        self._X: Any = rows.X
+        self._weights = weights
         self.centres = np.array(centres, rows.X.dtype, order="F")
         self._labels = np.full(rows.n_rows, NO_CLUSTER, np.int32)
 
     @functools.cached_property
     def _columns(self) -> Csr:
         """Built late, when the initial centres have been freed."""
-        return as_csr(self._rows.X.tocsc())
+        return as_csr(self._X.tocsc())
 
     def regroup(self, labels: np.ndarray) -> bool:
         changed = not np.array_equal(labels, self._labels)

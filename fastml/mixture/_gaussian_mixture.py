@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._kernels.mixture.distances import all_upper_triangular
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress, Task
@@ -246,7 +245,7 @@ class GaussianMixture(ReportsProgress, KernelEstimator, sklearn.mixture.Gaussian
     def _fitted_mixture(self, X: np.ndarray) -> Mixture:
         kind, d = self.covariance_type, X.shape[1]
         weights, means, factors = self._fitted_arrays("precisions_cholesky_", d)
-        if kind in MATRIX_KINDS and not all_upper_triangular(factors.reshape(-1, d, d)):
+        if kind in MATRIX_KINDS and factors.any(where=np.tri(d, k=-1, dtype=bool)):
             factors = factors_from_precisions(kind, precisions_from_factors(kind, factors))
         return Mixture(kind, weights, means, factors)
 

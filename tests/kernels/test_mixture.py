@@ -74,14 +74,6 @@ def test_distances(kind, n, d, k, dtype):
     assert_close(table[:, :n], expected, dtype)
 
 
-@each_dtype
-def test_all_upper_triangular(dtype):
-    factors = np.triu(np.ones((2, 5, 5), dtype))
-    assert distances.all_upper_triangular(factors)
-    factors[1, 4, 3] = 1e-30
-    assert not distances.all_upper_triangular(factors)
-
-
 def share(table, heights, negligible=0.0):
     (k, n), dtype = table.shape, table.dtype
     table, scores = padded(table), np.empty(n, dtype)

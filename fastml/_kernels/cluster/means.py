@@ -8,7 +8,7 @@ Threads split the clusters, not the rows. So they need no sums of their own, and
 its rows in the same order however many there are. A row that moves costs 14 d / lanes additions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,7 +103,7 @@ def move_rows(X: np.ndarray, moves: Moves, sums: Sums, start: int, stop: int) ->
 
 
 @helper
-def _add_row(X: np.ndarray, i: int, weight: float, sums: Sums, cluster: int, upcoming: int) -> None:
+def _add_row(X: np.ndarray, i: int, weight: float, sums: Sums, cluster: Any, upcoming: int) -> None:
     add_weight(sums, cluster, weight)
     for j in range(0, X.shape[1], STRIP):
         simd.prefetch(X, (upcoming, j))

@@ -121,7 +121,7 @@ def _scatter_rows(X: Csr, rows: np.ndarray, table: Table) -> None:
 @helper
 def feature(table: Table, j: int, first: int) -> Vector:
     """Return feature j of the LANES points from `first` on."""
-    at = np.int64(j) * table.n_points + first
+    at: Any = np.int64(j) * table.n_points + first
     if not table.transposed:
         points = simd.gather(table.values, simd.load(table.starts, first, LANES) + j)
     elif at + LANES <= len(table.values):
@@ -132,7 +132,7 @@ def feature(table: Table, j: int, first: int) -> Vector:
 
 
 @helper
-def squared_distances(X: Csr, i: int, table: Table, first: int) -> Vector:
+def squared_distances(X: Csr, i: Any, table: Table, first: Any) -> Vector:
     """Return the squared distances from row i to the LANES points from `first` on."""
     products, norm = simd.zeros(table.norms, LANES), 0.0
     for at in range(X.starts[i], X.starts[i + 1]):

@@ -110,17 +110,6 @@ def tied_distances(
             simd.store(table, (k1, first), total1)
 
 
-@kernel
-def all_upper_triangular(factors: np.ndarray) -> bool:
-    """Tell whether the matrices (k, d, d) hold only zeros below their diagonals."""
-    n_strays = 0
-    for k in range(len(factors)):
-        for i in range(factors.shape[1]):
-            for j in range(i):
-                n_strays += factors[k, i, j] != 0
-    return n_strays == 0
-
-
 @helper
 def _mahalanobis(tile: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> Vector:
     total = _zeros(tile)
