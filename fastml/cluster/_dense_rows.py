@@ -1,13 +1,13 @@
 """The passes that k-means makes over dense rows, spread over the thread pool."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from fastml._kernels.cluster import direct, distances, means, nearest, seeding
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
-from fastml._kernels.cluster.distances import LANES, STRIP, as_tiles, whole_strips
+from fastml._kernels.cluster.distances import GROUP, LANES, STRIP, as_tiles, whole_strips
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.nearest import SketchedRows
 from fastml._kernels.cluster.neighbourhoods import (
@@ -17,7 +17,6 @@ from fastml._kernels.cluster.neighbourhoods import (
     list_neighbours,
 )
 from fastml._kernels.cluster.sketch import (
-    CentreSketch,
     Frame,
     frame_around,
     sketch_centres,
@@ -82,7 +81,7 @@ class DenseRows:
         is_first = not assignment.losses[0]  # then there are no labels to confirm
         around = NO_NEIGHBOURHOODS if is_first else self._neighbourhoods(centres, n_doubtful)
         task = functools.partial(nearest.assign, rows, sketch, around, assignment)
-        work, most_work = (self.n_rows + n * _row_work(sketch) for n in (n_doubtful, self.n_rows))
+        work, most_work = (self.n_rows + n * _row_work(centres) for n in (n_doubtful, self.n_rows))
         return sum(spread(task, self.n_rows, work, most_work))
 
     def _neighbourhoods(self, centres: np.ndarray, n_doubtful: int) -> Neighbourhoods:
@@ -103,20 +102,30 @@ class DenseRows:
         labels = np.empty(self.n_rows, np.int32)
         if self.n_rows <= FEW_ROWS:
             direct.label_rows(self.X, centres, labels)
-        elif len(centres) <= LANES:
+        elif self._suits_lanes(centres):
             self._label_by_lanes(centres, labels)
         else:
             self._label_by_sketch(centres, labels)
         return labels
 
+    def _suits_lanes(self, centres: np.ndarray) -> bool:
+        """Tell whether direct differences in X's dtype cost less than a sketch, and are sound."""
+        if self._lane_work(centres) > _row_work(centres) + self.row_length:
+            return False
+        with np.errstate(over="ignore"):
+            return np.array_equal(centres, centres.astype(self.X.dtype, copy=False))
+
+    def _lane_work(self, centres: np.ndarray) -> int:
+        return -(-len(centres) * self.X.itemsize // (8 * LANES)) * (self.row_length + 3) + 10
+
     def _label_by_lanes(self, centres: np.ndarray, labels: np.ndarray) -> None:
-        points = as_tiles(centres)[0]
+        tiles = as_tiles(centres, self.X.dtype)
 
         def task(start: int, stop: int) -> None:
-            for block, widened in self._widened(start, stop):
-                direct.label_by_lanes(widened, centres, points, labels[block])
+            scratch = aligned_zeros((GROUP, len(tiles) * tiles.shape[2]), tiles.dtype)
+            direct.label_by_lanes(self.X[start:stop], centres, tiles, labels[start:stop], scratch)
 
-        spread(task, self.n_rows, self.n_rows * (self.row_length + 10))
+        spread(task, self.n_rows, self.n_rows * self._lane_work(centres))
 
     def _label_by_sketch(self, centres: np.ndarray, labels: np.ndarray) -> None:
         """Sketch a block at a time, which then stays in the cache."""
@@ -130,7 +139,7 @@ class DenseRows:
             nearest.assign(block, sketch, NO_NEIGHBOURHOODS, assignment, 0, stop - start)
             labels[start:stop] = assignment.labels
 
-        block_rows = min(self._block_rows, 1 + LONGEST_TASK // _row_work(sketch))
+        block_rows = min(self._block_rows, 1 + LONGEST_TASK // _row_work(centres))
         run_blocks(task, self.n_rows, max(block_rows, 4 * nearest.GROUP))
 
     def move(self, moves: Moves, sums: Sums) -> None:
@@ -161,20 +170,15 @@ class DenseRows:
 
     def measure_all(self, centres: np.ndarray, out: np.ndarray) -> None:
         """Write the distances from all rows to all centres into `out` (n, k)."""
-        tiles = as_tiles(centres)
+        tiles = as_tiles(centres, np.float64)
 
         def task(start: int, stop: int) -> None:
-            for block, widened in self._widened(start, stop):
+            for first in range(start, stop, self._block_rows):
+                block = slice(first, min(first + self._block_rows, stop))
+                widened = self.X[block].astype(np.float64, copy=False)  # once, not for each tile
                 distances.measure_all(widened, tiles, out[block])
 
         spread(task, self.n_rows, self.n_rows * (tiles.size / 8 + 4 * len(centres)))
-
-    def _widened(self, start: int, stop: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield blocks of rows in float64: kernels would convert them one value at a time."""
-        n_rows = self._block_rows // 8 + 1 if self.X.dtype == np.float32 else stop - start
-        for first in range(start, stop, n_rows):
-            block = slice(first, min(first + n_rows, stop))
-            yield block, self.X[block].astype(np.float64, copy=False)
 
     @functools.cached_property
     def _survey(self) -> tuple[SketchedRows, float]:
@@ -196,7 +200,7 @@ def _unsketched(X: np.ndarray) -> SketchedRows:
     return SketchedRows(X, np.empty((len(X), X.shape[1] + 1), np.float32))
 
 
-def _row_work(centres: CentreSketch) -> int:
+def _row_work(centres: np.ndarray) -> int:
     """Estimate the cycles that a row in doubt takes."""
-    n_clusters, n_features = centres.exact.shape
+    n_clusters, n_features = centres.shape
     return -(-n_clusters // STRIP) * (n_features + 6) + 50

@@ -302,6 +302,12 @@ def test_very_distant_queries(kind):
         model.predict([[0, 0, 0], [1e200, 0, 0]])
 
 
+@each_kind
+def test_integer_queries_score_as_the_same_floats(kind):
+    model, Q = make(kind).fit(blobs()), blobs().astype(int)
+    assert_array_equal(model.score_samples(Q), model.score_samples(Q.astype(float)), strict=True)
+
+
 def test_equal_components_tie_to_the_first():
     model = make("diag", max_iter=0, **start_at(np.zeros((3, 3)), "diag")).fit(blobs())
     assert not model.predict(blobs()).any()

@@ -79,12 +79,18 @@ def test_labels_stay_exact_and_slack_stays_a_lower_bound_as_centres_move(shape, 
 
 
 @pytest.mark.parametrize("distortion", DISTORTIONS)
-@pytest.mark.parametrize("shape", [*SHAPES, (61, 19, 8), (5, 40, 3)])
+@pytest.mark.parametrize("shape", [*SHAPES, (61, 19, 8), (5, 40, 3), (50, 40, 45)])
 def test_nearest(shape, kind, distortion):
-    X, data, centres = sample(shape, kind, distortion)
-    expected = reference.nearest(X, centres)
-    assert_array_equal(as_rows(data).nearest(centres), expected)
-    assert_array_equal(as_rows(data[2:3]).nearest(centres), expected[2:3])
+    X, data, exact = sample(shape, kind, distortion)
+    for centres in (exact, exact.astype(X.dtype).astype(np.float64)):
+        expected = reference.nearest(X, centres)
+        assert_array_equal(as_rows(data).nearest(centres), expected)
+        assert_array_equal(as_rows(data[2:3]).nearest(centres), expected[2:3])
+
+
+def test_a_tie_in_float32_is_decided_in_float64():
+    X = np.tile(np.float32([1000, 0]), (20, 1))
+    assert as_rows(X).nearest(np.array([[0, 2.0**-6], [0, 2.0**-7]])).all()
 
 
 def test_leads_spare_the_rows_that_one_restless_centre_cannot_take():

@@ -5,6 +5,8 @@ them. Rows are (n, d) in float32 or float64, and centres (k, d) in float64. A pa
 subtractions and as many multiply-adds.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
@@ -17,6 +19,8 @@ from fastml._kernels.spatial.tiles import fill_tiles
 STRIP = REGISTER_BYTES // 4
 # For many pairs, GROUP rows meet a tile of LANES points. It is narrow, since k is often small.
 GROUP, LANES = 4, 8
+# A tile of float32 is as large, and so holds twice the points.
+TILE_REGISTERS = LANES * 8 // REGISTER_BYTES
 
 
 def whole_strips(count: int) -> int:
@@ -57,9 +61,10 @@ def squared_steps(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return out
 
 
-def as_tiles(points: np.ndarray) -> np.ndarray:
-    """Lay points (k, d) out as float64 tiles (tiles, d, LANES). Spare lanes hold infinity."""
-    tiles = aligned_zeros((-(-len(points) // LANES), points.shape[1], LANES), np.float64)
+def as_tiles(points: np.ndarray, dtype: Any) -> np.ndarray:
+    """Lay points (k, d) out as tiles (tiles, d, lanes). Spare lanes hold infinity."""
+    lanes = LANES * 8 // np.dtype(dtype).itemsize
+    tiles = aligned_zeros((-(-len(points) // lanes), points.shape[1], lanes), dtype)
     tiles[-1] = np.inf
     fill_tiles(points, np.zeros(points.shape[1]), tiles)
     return tiles
@@ -69,17 +74,18 @@ def as_tiles(points: np.ndarray) -> np.ndarray:
 def group_distances(
     X: np.ndarray, first: int, points: np.ndarray
 ) -> tuple[Vector, Vector, Vector, Vector]:
-    """Return the squared distances from GROUP rows to a tile of points (d, LANES).
+    """Return the squared distances from GROUP rows to a tile of points (d, lanes).
 
     The last row stands in for those beyond it.
     """
     last = len(X) - 1
+    width = simd.lanes(points, TILE_REGISTERS)
     x0, x1 = X[np.uint64(first)], X[np.uint64(min(first + 1, last))]
     x2, x3 = X[np.uint64(min(first + 2, last))], X[np.uint64(min(first + 3, last))]
-    sum0 = sum1 = sum2 = sum3 = simd.zeros(points, LANES)
+    sum0 = sum1 = sum2 = sum3 = simd.zeros(points, width)
     for j in range(X.shape[1]):
         simd.prefetch(X, (first + 2 * GROUP, GROUP * j))
-        feature = simd.load(points, (j, 0), LANES)
+        feature = simd.load(points, (j, 0), width)
         gap0, gap1, gap2, gap3 = feature - x0[j], feature - x1[j], feature - x2[j], feature - x3[j]
         sum0, sum1 = simd.fma(gap0, gap0, sum0), simd.fma(gap1, gap1, sum1)
         sum2, sum3 = simd.fma(gap2, gap2, sum2), simd.fma(gap3, gap3, sum3)
