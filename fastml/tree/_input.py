@@ -20,7 +20,9 @@ MOST_ROWS = 2**30
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
     if is_plain(X, 2) and is_plain(y, 1) and np.isfinite(y).all():
-        X, tree.n_features_in_ = np.require(X, np.float32, ["ALIGNED"]), X.shape[1]
+        # Narrow numbers may leave no room for presorting, and then every node reads columns.
+        layout = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
+        X, tree.n_features_in_ = np.require(X, np.float32, layout), X.shape[1]
         vars(tree).pop("feature_names_in_", None)
     else:
         for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
