@@ -5,7 +5,6 @@ distance shows which cutoff was needed, by the bound in `_kernels.neighbors.code
 in use was lower, or the list overflowed, the query goes to a searcher that uses no codes.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -33,7 +32,7 @@ TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
     SQUARES: np.sqrt,
     COSINE: lambda distance: np.sqrt(2 * distance),
 }
-SAMPLE_SIZE = 128
+SAMPLE_ROWS, SAMPLE_VALUES = 128, 2**18
 ROOM_FOR_TIES = 2000
 LEAST_TO_RECODE = 64  # queries
 ENCODING_BLOCK = 2**18  # values
@@ -61,13 +60,13 @@ class FilteredSearch(Searcher):
         # The centre and the magnification affect only the speed.
         sample = _sample(points)
         self._origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
-        radius = 2 * max(self._extent(points), self._extent(queries))
+        radius = max(self._extent(rows, with_margin=True) for rows in (points, queries))
         self._zoom = CODE_RADIUS / (radius or 1.0)
-        self._error = math.sqrt(n_features) + 1  # the one covers all floating-point rounding
         self._tiles = empty_tiles(n_rows, (n_features + 1) // 2, np.int32)
         self._norms = np.full((len(self._tiles), TILE_WIDTH), ANY_SCORE + 1, np.int32)
         block = max(1, ENCODING_BLOCK // TILE_WIDTH // n_features)
-        run_blocks(self._fill_tiles, len(self._tiles), block)
+        # The one covers all floating-point rounding.
+        self._row_error = max(run_blocks(self._fill_tiles, len(self._tiles), block)) + 1
 
     def cycles(self, k: int) -> float:
         return filter_cycles(self._points, k)
@@ -82,11 +81,10 @@ class FilteredSearch(Searcher):
         lists = self._shortlist(queries, found)
         rows, counts = lists.rows[:n_queries], lists.counts[:n_queries]
         distances = np.full((n_queries, max(k, counts.max())), np.inf)
-        scratch = scratch_for(queries.shape[1])
-        measure_rows(self._points, rows, counts, queries, self._metric, scratch, distances)
+        measure_rows(self._points, rows, counts, queries, self._metric, scratch_for(1), distances)
 
         limits = np.partition(distances, k - 1)[:, k - 1] if k else found.limits
-        needed = self._cutoffs(limits, lists.norms[:n_queries])
+        needed = self._cutoffs(limits, lists.norms[:n_queries], lists.error)
         unsettled = np.flatnonzero(lists.cutoffs[:n_queries] < needed)
         counts[unsettled] = 0
         offer_rows(found, rows, counts, distances)
@@ -97,16 +95,17 @@ class FilteredSearch(Searcher):
                 whole[unsettled] = part
 
     def _shortlist(self, queries: np.ndarray, found: Found) -> Shortlists:
-        codes, norms = self._encode(queries, multiple=QUERY_GROUP)
+        codes, norms, query_error = self._encode(queries, multiple=QUERY_GROUP)
+        error = self._row_error + query_error
         codes *= -2
         cutoffs = np.full(len(codes), GIVEN_UP, np.int32)
-        cutoffs[: len(queries)] = self._cutoffs(found.limits, norms[: len(queries)])
+        cutoffs[: len(queries)] = self._cutoffs(found.limits, norms[: len(queries)], error)
         # Measuring a list of many more rows would cost more than a scan.
         spare = min(ROOM_FOR_TIES + 2 * found.rows.shape[1], len(self._points) // 4)
         shape = (len(codes), 4 * (found.k + TILE_WIDTH) + spare)
         lists = Shortlists(
             found.k,
-            self._error,
+            error,
             norms,
             cutoffs,
             counts=np.zeros(len(codes), np.int64),
@@ -119,34 +118,41 @@ class FilteredSearch(Searcher):
         shortlist(self._tiles, self._norms, codes.view(np.int32), lists, hits)
         return lists
 
-    def _cutoffs(self, limits: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    def _cutoffs(self, limits: np.ndarray, norms: np.ndarray, error: float) -> np.ndarray:
         """Return the highest score that a row within each limit can have."""
         with np.errstate(over="ignore"):
-            reach = TO_EUCLIDEAN[self._metric.kind](limits) * self._zoom + self._error
+            reach = TO_EUCLIDEAN[self._metric.kind](limits) * self._zoom + error
             return np.minimum(np.floor(reach**2) - norms, ANY_SCORE)
 
-    def _encode(self, rows: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return codes and their squared lengths, padded with zeros to a multiple of rows."""
+    def _encode(self, rows: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return codes and squared lengths, zero-padded to a multiple of rows, and their error."""
         n_padded = -(-len(rows) // multiple) * multiple
         codes = np.zeros((n_padded, 2 * self._tiles.shape[1]), np.int16)
         norms = np.zeros(n_padded, np.int64)
-        encode(rows, self._origin, self._metric.scales * self._zoom, codes, norms)
-        return codes, norms
+        error = encode(rows, self._origin, self._metric.scales * self._zoom, codes, norms)
+        return codes, norms, error
 
-    def _fill_tiles(self, first: int, stop: int) -> None:
+    def _fill_tiles(self, first: int, stop: int) -> float:
         rows = self._points[first * TILE_WIDTH : stop * TILE_WIDTH]
-        codes, norms = self._encode(rows, multiple=TILE_WIDTH)
+        codes, norms, error = self._encode(rows, multiple=TILE_WIDTH)
         pairs = codes.view(np.int32).reshape(stop - first, TILE_WIDTH, -1)
         self._tiles[first:stop] = pairs.transpose(0, 2, 1)
         self._norms[first:stop].reshape(-1)[: len(rows)] = norms[: len(rows)]
+        return error
 
-    def _extent(self, rows: np.ndarray) -> float:
+    def _extent(self, rows: np.ndarray, with_margin: bool = False) -> float:
         """Estimate how far rows lie from the centre. No outlier may cost all their precision."""
         with np.errstate(all="ignore"):
             lengths = np.linalg.norm((_sample(rows) - self._origin) * self._metric.scales, axis=1)
         lengths = np.sort(lengths[(lengths > 1e-100) & (lengths < 1e100)])
-        return min(lengths[-1], 16 * lengths[len(lengths) // 2]) if len(lengths) else 0.0
+        if not len(lengths):
+            return 0.0
+        median = lengths[len(lengths) // 2]
+        extent = min(lengths[-1], 16 * median)
+        # The margin is for rows outside the sample. Wide rows need precision, and vary little.
+        return extent * min(2.0, 1.2 * extent / median) if with_margin else extent
 
 
 def _sample(rows: np.ndarray) -> np.ndarray:
-    return rows[:: max(1, len(rows) // SAMPLE_SIZE)]
+    size = min(SAMPLE_ROWS, 16 + SAMPLE_VALUES // rows.shape[1])
+    return rows[:: max(1, len(rows) // size)]

@@ -42,7 +42,7 @@ def pairwise_distances(
             both = compressed(points, space.metric), compressed(block, space.metric)
             measure_sparse(space.metric.kind, *both, out)
         else:
-            lean, scratch = quick_to_compile(space.metric), scratch_for(points.shape[1])
+            lean, scratch = quick_to_compile(space.metric), scratch_for(len(block))
             measure_rows(points, rows, counts, block, lean, scratch, out)
         out[:] = space.report(out)
 

@@ -41,9 +41,9 @@ class Scan(Searcher):
 
     def search(self, queries: np.ndarray, found: Found) -> None:
         queries = queries.astype(np.float64, copy=False)
-        n_rows, n_features = self._points.shape
+        n_rows = len(self._points)
         step = min(n_rows, LEAF_SIZE * max(1, SCAN_PAIRS // LEAF_SIZE // len(queries)))
-        scratch, distances = scratch_for(n_features), np.empty((len(queries), step))
+        scratch, distances = scratch_for(len(queries)), np.empty((len(queries), step))
         for first in range(0, n_rows, step):
             rows = np.arange(first, min(first + step, n_rows), dtype=np.int64)[None]
             counts = np.array([rows.size], np.int64)

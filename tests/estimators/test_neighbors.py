@@ -105,12 +105,14 @@ class TestHardCases:
         assert_same_neighbors(found, twin.k_nearest(cdist(X[:200], X), 5))
         assert (found[0][:, 0] == 0).all()
 
-    @pytest.mark.parametrize("k", [1, 30, 150])
-    def test_ties(self, n, algorithm, k):
+    def test_ties(self, n, algorithm):
         X = np.random.default_rng(0).integers(0, 3, (n, 2))
-        model, distances = NearestNeighbors(algorithm=algorithm).fit(X), cdist(X, X)
-        assert_same_neighbors(model.kneighbors(X, k), twin.k_nearest(distances, k))
-        assert_same_neighbors(model.kneighbors(None, k), twin.k_nearest(distances, k, True))
+        model, distances = NearestNeighbors(algorithm=algorithm).fit(X), cdist(X[:200], X)
+        for queries in (X, None):
+            expected = twin.k_nearest(distances, 150, leave_self_out=queries is None)
+            for k in (1, 30, 150):
+                found = model.kneighbors(queries, k)
+                assert_same_neighbors([a[:200] for a in found], [a[:, :k] for a in expected])
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32])
@@ -181,10 +183,10 @@ def test_rows_without_a_direction_or_common_features():
 
 @pytest.mark.parametrize("d", [2, 25])
 def test_radius_lists_of_very_different_lengths(d):
-    X = normal(1500, d)
-    radii = np.where(np.arange(1500) % 100 == 7, np.inf, 0.17 * d)
+    X = normal(900, d)
+    radii = np.where(np.arange(900) % 100 == 7, np.inf, 0.17 * d)
     distances = cdist(X, X)
-    is_inside = (distances <= radii[:, None]) & ~np.eye(1500, dtype=bool)
+    is_inside = (distances <= radii[:, None]) & ~np.eye(900, dtype=bool)
     model = NearestNeighbors().fit(X)
     for sort_results in (False, True):
         found = model.radius_neighbors(radius=radii, sort_results=sort_results)

@@ -11,7 +11,7 @@ from fastml._kernels.primitives.sort_pairs import STACK_SIZE, select_keys, selec
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.embedding import project_rows, scale_to_unit_length
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
-from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
+from fastml._kernels.spatial.pairwise import STRETCH, measure_rows, scratch_for
 from fastml.neighbors._kd_tree import build_kd_tree
 from tests.reference import neighbors as twin
 
@@ -63,16 +63,17 @@ def test_select_and_sort(n, arrange):
 )
 def test_distances_equal_the_twin(kind, p, dtype):
     rng = np.random.default_rng(kind)
-    rows, scales = rng.normal(size=(80, 19)).round(1) / 3, rng.random(19)
+    d = 2 * STRETCH + 19
+    rows, scales = rng.normal(size=(80, d)).round(1) / 2, rng.random(d)
     if kind == metrics.JACCARD:
-        rows, scales = rows > 0.5, np.ones(19)
+        rows, scales = rows > 0.5, np.ones(d)
     elif kind == metrics.NAN_EUCLIDEAN:
         rows[rng.random(rows.shape) < 0.5] = np.nan
     elif kind == metrics.SIGNED_SQUARES:
         scales = np.sign(scales - 0.5)
     points, queries = rows[:75].astype(dtype), rows[70:].astype(float)
     metric, out = metrics.quick_to_compile(metrics.Metric(kind, p, scales)), np.empty((10, 75))
-    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_for(19), out)
+    measure_rows(points, np.arange(75)[None], np.array([75]), queries, metric, scratch_for(10), out)
     rounding = 1e-14 if kind == metrics.POWERS else 0
     np.testing.assert_allclose(out, twin.kernel_distances(queries, points, metric), rtol=rounding)
 
@@ -113,7 +114,8 @@ def test_codes_equal_the_twin_and_keep_their_bound(d, dtype):
     rows = (rng.normal(size=(200, d)) * rng.lognormal(sigma=3, size=(200, 1))).astype(dtype)
     origin, zoom = rng.normal(size=d), np.full(d, 500.0)
     codes, norms = np.zeros((200, d), np.int16), np.zeros(200, np.int64)
-    encode(rows, origin, zoom, codes, norms)
+    error = encode(rows, origin, zoom, codes, norms)
     assert (codes == twin.codes(rows, origin, zoom, CODE_RADIUS)).all()
     assert (norms == (codes.astype(int) ** 2).sum(axis=1)).all()
-    assert (twin.euclidean(codes, codes) <= 500 * twin.euclidean(rows, rows) + d**0.5).all()
+    assert (twin.euclidean(codes, codes) <= 500 * twin.euclidean(rows, rows) + 2 * error).all()
+    assert (d / 12) ** 0.5 < error <= d**0.5 / 2

@@ -75,6 +75,13 @@ def test_euclidean(data, d, make):
     assert_lists_all_that_matters(searcher, queries, twin.euclidean(queries, points))
 
 
+@pytest.mark.parametrize("make", [Scan, filtered])
+def test_wide_rows(make):
+    rows = np.random.default_rng(0).normal(size=(150, 1001))
+    distances = twin.euclidean(rows[140:], rows[:145])
+    assert_lists_all_that_matters(make(rows[:145], euclidean(1001)), rows[140:], distances)
+
+
 @pytest.mark.parametrize("n", [257, 513, 1100])  # the top group starts at each of three levels
 @pytest.mark.parametrize("kind", range(metrics.COSINE))
 def test_tree_under_each_bounded_metric(kind, n):

@@ -29,6 +29,9 @@ COSINE, JACCARD, NAN_EUCLIDEAN, SIGNED_SQUARES = range(6, 10)
 
 SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 
+# What sets two rows apart and, for the kinds from COSINE on, what they share.
+Sums = tuple[Vector, Vector]
+
 
 class Metric(NamedTuple):
     kind: int
@@ -44,7 +47,9 @@ def quick_to_compile(metric: Metric) -> Metric:
 @helper
 def tile_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
     """Return the distances to the rows of a tile (d, TILE_ROWS), under any metric."""
-    return _row_distances(tile, query, metric, metric.p)
+    zero = simd.zeros(tile, TILE_ROWS)
+    sums = add_terms(tile, query, metric.scales, metric.kind, metric.p, (zero, zero))
+    return finish(sums, metric.kind, metric.p, len(query))
 
 
 @helper
@@ -52,51 +57,68 @@ def box_distances(
     lower: np.ndarray, upper: np.ndarray, query: np.ndarray, metric: Metric
 ) -> Vector:
     """Bound the distances to boxes, whose corners are (d, BOX_GROUP), from below."""
-    bounds = _gap_distances(lower, upper, query, metric, metric.p, simd.zeros(lower, BOX_GROUP))
+    kind, p, scales = metric
+    total = _add_gaps(lower, upper, query, scales, kind, p, simd.zeros(lower, BOX_GROUP))
+    if kind == EUCLIDEAN:
+        return simd.sqrt(total)
     # Rounding in exp and log can make a slightly larger gap give a smaller power.
-    return bounds * (1 - 1e-12) if metric.kind == POWERS else bounds
+    return total * (1 - 1e-12) if kind == POWERS else total
 
 
 @helper
-def _row_distances(tile: np.ndarray, query: np.ndarray, metric: Metric, p: float | None) -> Vector:
-    """`p` is `metric.p`: Numba drops a branch on None only if that tests an argument."""
-    if p is not None and metric.kind >= COSINE:
-        return _unbounded_distances(tile, query, metric)
-    return _gap_distances(tile, None, query, metric, p, simd.zeros(tile, TILE_ROWS))
+def add_terms(
+    tile: np.ndarray, query: np.ndarray, scales: np.ndarray, kind: int, p: float | None, sums: Sums
+) -> Sums:
+    """Go on summing, over the features of `query`.
+
+    The metric comes in parts, as Numba drops a branch on None only if that tests an argument.
+    """
+    if p is not None and kind >= COSINE:
+        return _add_unbounded_terms(tile, query, scales, kind, sums)
+    return _add_gaps(tile, None, query, scales, kind, p, sums[0]), sums[1]
 
 
 @helper
-def _gap_distances(
+def finish(sums: Sums, kind: int, p: float | None, n_features: int) -> Vector:
+    """Turn the sums over all features into distances."""
+    apart, shared = sums
+    if p is not None and kind >= COSINE:
+        if kind == COSINE:
+            # The first form is exactly zero for equal rows, the second 1 for disjoint ones.
+            return simd.where(shared > 0.5, apart * 0.5, 1.0 - shared)
+        if kind == JACCARD:
+            return apart / simd.maximum(apart + shared, 1.0)
+        if kind == NAN_EUCLIDEAN:
+            return simd.where(shared > 0.0, simd.sqrt(apart / shared * n_features), np.inf)
+    return simd.sqrt(apart) if kind == EUCLIDEAN else apart
+
+
+@helper
+def _add_gaps(
     lower: np.ndarray,
     upper: np.ndarray | None,
     query: np.ndarray,
-    metric: Metric,
+    scales: np.ndarray,
+    kind: int,
     p: float | None,
     total: Vector,
 ) -> Vector:
-    """Measure, from a `total` of zero, to boxes or, if `upper` is None, to the rows in `lower`."""
-    if p is not None and metric.kind > SQUARES:
-        return _other_gap_distances(lower, upper, query, metric, total)
+    """Add the terms of the gaps to boxes or, if `upper` is None, to the rows in `lower`."""
+    if p is not None and kind > SQUARES:
+        for j in range(len(query)):
+            gap = abs(_gaps(lower, upper, j, query[j], total))
+            if kind == MANHATTAN:
+                total += gap * scales[j]
+            elif kind == CHEBYSHEV:
+                total = simd.maximum(total, gap * scales[j])
+            elif kind == POWERS:
+                total += _power(gap * scales[j], p)
+            else:
+                total = simd.where(gap > 0.0, total + scales[j], total)
+        return total
     for j in range(len(query)):
-        gap = _gaps(lower, upper, j, query[j], total) * metric.scales[j]
+        gap = _gaps(lower, upper, j, query[j], total) * scales[j]
         total += gap * gap
-    return simd.sqrt(total) if metric.kind == EUCLIDEAN else total
-
-
-@helper
-def _other_gap_distances(
-    lower: np.ndarray, upper: np.ndarray | None, query: np.ndarray, metric: Metric, total: Vector
-) -> Vector:
-    for j in range(len(query)):
-        gap, scale = abs(_gaps(lower, upper, j, query[j], total)), metric.scales[j]
-        if metric.kind == MANHATTAN:
-            total += gap * scale
-        elif metric.kind == CHEBYSHEV:
-            total = simd.maximum(total, gap * scale)
-        elif metric.kind == POWERS:
-            total += _power(gap * scale, metric.p)
-        else:
-            total = simd.where(gap > 0.0, total + scale, total)
     return total
 
 
@@ -123,24 +145,19 @@ def _power(base: Vector, p: float) -> Vector:
 
 
 @helper
-def _unbounded_distances(tile: np.ndarray, query: np.ndarray, metric: Metric) -> Vector:
-    apart = shared = simd.zeros(tile, TILE_ROWS)
+def _add_unbounded_terms(
+    tile: np.ndarray, query: np.ndarray, scales: np.ndarray, kind: int, sums: Sums
+) -> Sums:
+    apart, shared = sums
     for j in range(len(query)):
         column = simd.load(tile, (j, 0), TILE_ROWS)
-        gap = (column - query[j]) * metric.scales[j]
-        if metric.kind == NAN_EUCLIDEAN:
+        gap = (column - query[j]) * scales[j]
+        if kind == NAN_EUCLIDEAN:
             apart = simd.where(gap == gap, apart + gap * gap, apart)
             shared = simd.where(gap == gap, shared + 1.0, shared)
-        elif metric.kind == SIGNED_SQUARES:
+        elif kind == SIGNED_SQUARES:
             apart += gap * (column - query[j])
         else:
             apart += gap * gap
             shared += column * query[j]
-    if metric.kind == COSINE:
-        # The first form is exactly zero for equal rows, the second exactly one for disjoint ones.
-        return simd.where(shared > 0.5, apart * 0.5, 1.0 - shared)
-    if metric.kind == JACCARD:
-        return apart / simd.maximum(apart + shared, 1.0)
-    if metric.kind == SIGNED_SQUARES:
-        return apart
-    return simd.where(shared > 0.0, simd.sqrt(apart / shared * len(query)), np.inf)
+    return apart, shared
