@@ -12,7 +12,7 @@ from fastml._kernels.spatial.metrics import EUCLIDEAN
 from fastml._support.config import thread_count
 from fastml._support.threads import run_blocks
 from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
-from fastml.neighbors._metrics import Space
+from fastml.neighbors._space import Space
 
 FLOAT = np.finfo(np.float64)
 # Each bump's shape, the power of distance / bandwidth that it is a function of, and that power's

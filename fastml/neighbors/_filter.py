@@ -25,6 +25,7 @@ from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles
 from fastml._support.threads import run_blocks
 from fastml.neighbors._searchers import Searcher
+from fastml.neighbors._space import sample_rows
 
 # For each metric that can be filtered: the most Euclidean distance that its result allows.
 TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
@@ -32,7 +33,7 @@ TO_EUCLIDEAN: dict[int, Callable[[np.ndarray], np.ndarray]] = {
     SQUARES: np.sqrt,
     COSINE: lambda distance: np.sqrt(2 * distance),
 }
-SAMPLE_ROWS, SAMPLE_VALUES = 128, 2**18
+SAMPLE_ROWS = 128
 ROOM_FOR_TIES = 2000
 LEAST_TO_RECODE = 64  # queries
 ENCODING_BLOCK = 2**18  # values
@@ -58,7 +59,7 @@ class FilteredSearch(Searcher):
         self._points, self._metric, self._exact = points, metric, exact
         n_rows, n_features = points.shape
         # The centre and the magnification affect only the speed.
-        sample = _sample(points)
+        sample = sample_rows(points, SAMPLE_ROWS)
         self._origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
         radius = max(self._extent(rows, with_margin=True) for rows in (points, queries))
         self._zoom = CODE_RADIUS / (radius or 1.0)
@@ -143,7 +144,8 @@ class FilteredSearch(Searcher):
     def _extent(self, rows: np.ndarray, with_margin: bool = False) -> float:
         """Estimate how far rows lie from the centre. No outlier may cost all their precision."""
         with np.errstate(all="ignore"):
-            lengths = np.linalg.norm((_sample(rows) - self._origin) * self._metric.scales, axis=1)
+            gaps = (sample_rows(rows, SAMPLE_ROWS) - self._origin) * self._metric.scales
+            lengths = np.linalg.norm(gaps, axis=1)
         lengths = np.sort(lengths[(lengths > 1e-100) & (lengths < 1e100)])
         if not len(lengths):
             return 0.0
@@ -151,8 +153,3 @@ class FilteredSearch(Searcher):
         extent = min(lengths[-1], 16 * median)
         # The margin is for rows outside the sample. Wide rows need precision, and vary little.
         return extent * min(2.0, 1.2 * extent / median) if with_margin else extent
-
-
-def _sample(rows: np.ndarray) -> np.ndarray:
-    size = min(SAMPLE_ROWS, 16 + SAMPLE_VALUES // rows.shape[1])
-    return rows[:: max(1, len(rows) // size)]

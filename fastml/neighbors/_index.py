@@ -9,8 +9,9 @@ from scipy import sparse
 from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric, quick_to_compile
 from fastml._support.memory import require_memory
 from fastml.neighbors._filter import TO_EUCLIDEAN, FilteredSearch, filter_cycles
-from fastml.neighbors._metrics import Space, make_space, unchanged
+from fastml.neighbors._metrics import make_space
 from fastml.neighbors._searchers import Precomputed, Scan, Searcher, TreeSearch
+from fastml.neighbors._space import Space, unchanged
 from fastml.neighbors._sparse_search import SparseSearch
 
 # Given distances are neither embedded nor measured.

@@ -17,7 +17,8 @@ from fastml._support.memory import require_memory
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.validation import validate, validate_queries
 from fastml.neighbors._density_sums import BUMPS, build_cloud, log_volume, make_bump, sum_bumps
-from fastml.neighbors._metrics import Space, make_space, uncovered_metric
+from fastml.neighbors._metrics import make_space, uncovered_metric
+from fastml.neighbors._space import Space
 
 ROUNDING = 2.0**-53
 

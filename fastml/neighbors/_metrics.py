@@ -1,12 +1,8 @@
-"""scikit-learn's metric names, in terms of the few distances that the kernels measure.
-
-A metric becomes a `Space`: rows are embedded, a kernel measures between them, and a rising
-function turns its result into the distance that the user asked for.
-"""
+"""scikit-learn's metric names, in terms of the few distances that the kernels measure."""
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,68 +12,12 @@ from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.embedding import project_rows, scale_to_unit_length
 from fastml._kernels.spatial.metrics import Metric
 from fastml._support.threads import run_blocks
-
-Transform = Callable[[Any], Any]
-
-
-def unchanged(values: Any) -> Any:
-    return values
-
-
-def as_floats(X: Any) -> Any:
-    """Return dense rows in C order, as float32 if that holds them, and sparse ones as float64."""
-    if sparse.issparse(X):
-        return X.astype(np.float64, copy=False)
-    return np.ascontiguousarray(X, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
-
-
-@dataclass(frozen=True)
-class Space:
-    metric: Metric
-    embed: Transform = as_floats  # the user's rows -> those that the kernels measure
-    report: Transform = unchanged  # a kernel's result -> the distance
-    measure: Transform = unchanged  # a distance -> the kernel's result, to rounding
+from fastml.neighbors._space import Space, as_floats, in_safe_units, sample_rows, with_values
 
 
 def _metric(kind: int, X: Any, p: float = 2.0) -> Metric:
     """Sparse rows, which may have billions of columns, have one scale for all."""
     return Metric(kind, float(p), np.ones(1 if sparse.issparse(X) else X.shape[1]))
-
-
-def _in_safe_units(X: Any, space: Space, power: float = 1.0) -> Space:
-    """Scale gaps by a power of two, which is exact, if their powers could leave float64's range.
-
-    The reported distance is proportional to the gaps to the `power`.
-    """
-    exponent = _exponent_of_gaps(X, space.metric.scales)
-    if abs(exponent) * space.metric.p < 200:
-        return space
-    if space.metric.p > 2:  # high powers of small gaps need the upper half of the range too
-        exponent = max(exponent - int(600 / space.metric.p), -1000)
-    return Space(
-        space.metric._replace(scales=np.ldexp(space.metric.scales, -exponent)),
-        space.embed,
-        lambda result: np.ldexp(space.report(result), int(exponent * power)),
-        lambda distance: space.measure(np.ldexp(distance, -int(exponent * power))),
-    )
-
-
-def _exponent_of_gaps(X: Any, scales: np.ndarray) -> int:
-    """Estimate log2 of the gaps between rows, erring towards zero.
-
-    Scaling by one outlier would flush the other distances to zero. So small gaps are judged by
-    the largest in a sample, and large gaps by its median.
-    """
-    if sparse.issparse(X):
-        gaps = abs(X.data[:: max(1, X.nnz // 256)].astype(np.float64))
-    else:
-        halves = X[:: max(1, len(X) // 64)].astype(np.float64) / 2  # whose gaps cannot overflow
-        gaps = np.fmax.reduce(abs(halves[1:] - halves[:-1]) * scales, axis=1)
-    exponents = np.sort(np.frexp(gaps[gaps > 0])[1])
-    if not len(exponents):
-        return 0
-    median, largest = int(exponents[(len(exponents) - 1) // 2]), int(exponents[-1])
-    return max(largest, -1000) if largest < 0 else min(max(median, 0), 1000)
 
 
 def _per_feature(values: Any, name: str, n_features: int) -> np.ndarray:
@@ -105,7 +45,7 @@ def _chebyshev(X: Any) -> Space:
 
 
 def _sqeuclidean(X: Any) -> Space:
-    return _in_safe_units(X, Space(_metric(metrics.SQUARES, X)), power=2)
+    return in_safe_units(X, Space(_metric(metrics.SQUARES, X)), power=2)
 
 
 def _minkowski(X: Any, p: float = 2, w: Any = None) -> Space:
@@ -118,8 +58,8 @@ def _minkowski(X: Any, p: float = 2, w: Any = None) -> Space:
         metric = metric._replace(scales=np.where(w > 0, w ** (1 / p), 0.0))
     if metric.kind == metrics.POWERS:
         space = Space(metric, as_floats, lambda total: total ** (1 / p), lambda d: d**p)
-        return _in_safe_units(X, space)
-    return _in_safe_units(X, Space(metric)) if p == 2 else Space(metric)
+        return in_safe_units(X, space)
+    return in_safe_units(X, Space(metric)) if p == 2 else Space(metric)
 
 
 def _seuclidean(X: Any, V: Any = None) -> Space:
@@ -127,7 +67,7 @@ def _seuclidean(X: Any, V: Any = None) -> Space:
     V = _per_feature(V, "V", X.shape[1])
     if not V.all():
         raise ValueError(f"The seuclidean metric divides by V, and V[{V.argmin()}] is zero.")
-    return _in_safe_units(X, Space(Metric(metrics.EUCLIDEAN, 2.0, 1 / np.sqrt(V))))
+    return in_safe_units(X, Space(Metric(metrics.EUCLIDEAN, 2.0, 1 / np.sqrt(V))))
 
 
 def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
@@ -145,7 +85,7 @@ def _mahalanobis(X: Any, V: Any = None, VI: Any = None) -> Space:
     units = np.sqrt(np.where(VI.diagonal() > 0, VI.diagonal(), 1.0))
     eigenvalues, axes = np.linalg.eigh((VI + VI.T) / 2 / units / units[:, None])
     whitening = np.ascontiguousarray(units[:, None] * axes * np.sqrt(abs(eigenvalues)))
-    origin = np.median(np.asarray(X[:: max(1, len(X) // 64)], np.float64), axis=0)
+    origin = np.median(np.asarray(sample_rows(X, 64), np.float64), axis=0)
 
     def whiten(rows: np.ndarray) -> np.ndarray:
         white = np.zeros(rows.shape)
@@ -172,7 +112,7 @@ def _root_of_signed_squares(totals: np.ndarray) -> np.ndarray:
 
 def _unit_rows(X: Any) -> Any:
     if sparse.issparse(X):
-        X = X.astype(np.float64)
+        X = with_values(X, X.data.astype(np.float64))
         scale_to_unit_length(X.data, X.indptr.astype(np.int64))
         return X
     X = np.array(X, np.float64, order="C")
@@ -244,7 +184,7 @@ def _nan_euclidean(
         lambda result: np.where(result < np.inf, result**power, np.nan),
         lambda distance: distance ** (1 / power),
     )
-    return _in_safe_units(X, space, power)
+    return in_safe_units(X, space, power)
 
 
 # Each takes the training rows, and the metric's parameters by name.

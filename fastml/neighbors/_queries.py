@@ -16,8 +16,8 @@ from fastml._support.config import thread_count
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.neighbors._index import Index
-from fastml.neighbors._metrics import unchanged
 from fastml.neighbors._searchers import FEW_IN_A_RADIUS, Searcher
+from fastml.neighbors._space import unchanged
 
 LEAST_TASK_CYCLES, MOST_TASK_CYCLES = 5e5, 3e8
 TASK_ENTRIES = 2**17  # of the lists, which should stay in the cache

@@ -9,6 +9,7 @@ from fastml._kernels.neighbors.found import Found, empty_lists
 from fastml._kernels.neighbors.sparse_search import Compressed, InvertedRows, Scratch, search_sparse
 from fastml._kernels.spatial.metrics import MANHATTAN, Metric
 from fastml.neighbors._searchers import Searcher
+from fastml.neighbors._space import with_values
 
 # Sums of whole numbers up to this are exact, with room to add and subtract a few of them.
 LARGEST_EXACT_SUM = 2.0**50
@@ -30,18 +31,17 @@ class SparseSearch(Searcher):
     def __init__(self, points: Any, metric: Metric) -> None:
         self._metric = metric
         by_row, narrow = compressed(points, metric), points
+        # These two come first, so that their temporaries are gone before the columns are made.
+        self._sums_exactly = _sums_exactly(by_row)
+        sizes = _sizes(points, by_row.values, metric)
         # Hashed features leave most columns empty. Those then share one slot, the last.
         self._used = np.unique(points.indices) if points.shape[1] > points.nnz else None
         if self._used is not None:
             parts = points.data, self._slots(points.indices), points.indptr
             narrow = sparse.csr_array(parts, (points.shape[0], len(self._used) + 1))
         by_column = compressed(narrow.tocsc(), metric)
-        with np.errstate(over="ignore"):
-            terms = abs(by_row.values) if metric.kind == MANHATTAN else by_row.values**2
-            sizes = sparse.csr_array((terms, points.indices, points.indptr), points.shape).sum(1)
         slack, rows = (points.shape[1] + 8) * 2.0**-50, np.arange(len(sizes), dtype=np.int64)
         self._index = InvertedRows(metric.kind, slack, by_row, by_column, sizes, rows)
-        self._sums_exactly = _sums_exactly(by_row)
         self._cycles = 3.0 * (len(sizes) + (np.diff(by_column.starts) ** 2.0).sum() / len(sizes))
 
     def search(self, queries: Any, found: Found) -> None:
@@ -59,6 +59,11 @@ class SparseSearch(Searcher):
             return columns.astype(np.int64)
         first, stop = (self._used.searchsorted(columns, side) for side in ("left", "right"))
         return np.where(first < stop, first, len(self._used))
+
+
+def _sizes(points: Any, values: np.ndarray, metric: Metric) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return with_values(points, abs(values) if metric.kind == MANHATTAN else values**2).sum(1)
 
 
 def _sums_exactly(rows: Compressed) -> bool:
