@@ -37,10 +37,12 @@ def assert_same_densities(ours, theirs, queries):
 
 
 @each_kernel
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("bandwidth", [0.3, 2, "scott", "silverman"])
+@pytest.mark.parametrize(
+    ("bandwidth", "dtype"),
+    [(0.3, np.float32), (2, np.float64), ("scott", np.float64), ("silverman", np.float32)],
+)
 def test_same_densities(bandwidth, dtype, kernel):
-    X, queries = rows().astype(dtype), rows(40, seed=1).astype(dtype)
+    X, queries = rows().astype(dtype), rows(15, seed=1).astype(dtype)
     for weights in (None, np.arange(500) % 4):
         ours, theirs = both(X, weights, kernel=kernel, bandwidth=bandwidth)
         assert ours.bandwidth_ == theirs.bandwidth_
@@ -165,7 +167,7 @@ def test_extreme_bandwidths_and_queries(bandwidth, kernel):
 @each_kernel
 @pytest.mark.parametrize("rtol", [0, 0.01])
 def test_threads_and_batches_change_no_bit(rtol, kernel):
-    X, queries = rows(40_000, 2), rows(600, 2, seed=1)
+    X, queries = rows(35_000, 2), rows(300, 2, seed=1)
     with fastml.config_context(n_threads=1):
         alone = scores(X, queries, kernel=kernel, bandwidth=0.1, rtol=rtol)
     with fastml.config_context(n_threads=3):

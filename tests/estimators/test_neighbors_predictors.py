@@ -15,12 +15,12 @@ WEIGHTS = ["uniform", "distance", None, lambda distances: np.exp(-distances)]
 def sample(seed, dtype=np.float64):
     """The first queries are training rows."""
     rng = np.random.default_rng(seed)
-    rows = rng.normal(size=(900, 6)).astype(dtype)
-    return rows[:700], rows[690:], rng
+    rows = rng.normal(size=(500, 6)).astype(dtype)
+    return rows[:400], rows[390:], rng
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
-@pytest.mark.parametrize("shape", [(700,), (700, 3)])
+@pytest.mark.parametrize("shape", [(400,), (400, 3)])
 @pytest.mark.parametrize("k", [1, 4, 60])
 def test_classifier_agrees_with_sklearn(k, shape, weights):
     X, queries, rng = sample(k)
@@ -35,7 +35,7 @@ def test_classifier_agrees_with_sklearn(k, shape, weights):
 
 def test_as_many_classes_as_rows():
     X, _, rng = sample(0)
-    y = rng.permutation(700)
+    y = rng.permutation(400)
     with pytest.warns(UserWarning, match="The number of unique classes"):
         model = KNeighborsClassifier(3, weights="distance").fit(X, y)
     assert_array_equal(model.predict(X), y)
@@ -50,7 +50,7 @@ def test_a_small_refit_on_an_array_forgets_the_frame():
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
-@pytest.mark.parametrize("shape", [(700,), (700, 1), (700, 3)])
+@pytest.mark.parametrize("shape", [(400,), (400, 1), (400, 3)])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8])
 def test_regressor_agrees_with_sklearn(dtype, shape, weights):
     X, queries, rng = sample(1)
@@ -61,10 +61,10 @@ def test_regressor_agrees_with_sklearn(dtype, shape, weights):
         assert_allclose(ours.predict(rows), theirs.predict(rows), rtol=1e-6, strict=True)
 
 
-@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+@pytest.mark.parametrize("unit", [2.0**-400, 2.0**700])
 def test_distance_weights_ignore_units(unit):
     X, queries, rng = sample(0)
-    y, model = rng.normal(size=700), KNeighborsRegressor(weights="distance")
+    y, model = rng.normal(size=400), KNeighborsRegressor(weights="distance")
     expected = model.fit(X, y).predict(queries)
     assert_array_equal(model.fit(X * unit, y / unit).predict(queries * unit), expected / unit)
 

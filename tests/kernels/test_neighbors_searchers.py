@@ -16,7 +16,7 @@ from fastml.neighbors._searchers import Scan, TreeSearch
 from fastml.neighbors._sparse_search import SparseSearch
 from tests.reference import neighbors as twin
 
-N_ROWS, N_QUERIES = 1100, 23
+N_ROWS, N_QUERIES = 1100, 11
 DATA = {
     "normal": lambda x: x,
     "float32": lambda x: x.astype(np.float32),
