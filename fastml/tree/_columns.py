@@ -74,8 +74,8 @@ def sorted_table(columns: Columns, is_present: np.ndarray) -> Table:
     table.owners[:] = is_present[: len(table.owners)]
 
     def sort_some(first: int, stop: int) -> None:
-        own = {"spare": np.empty(len(rows), np.int64), "digit_counts": digit_counts()}
-        presort(table._replace(rows=rows, **own), first, stop)
+        spare = np.empty(len(rows), np.int64)
+        presort(table._replace(rows=rows, spare=spare, digit_counts=digit_counts()), first, stop)
 
     run_blocks(sort_some, len(columns.profiles), _features_per_task(columns, VALUES_PER_TASK))
     return table

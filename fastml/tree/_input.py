@@ -21,7 +21,7 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
     if is_plain(X, 2) and is_plain(y, 1) and np.isfinite(y).all():
         # Narrow numbers may leave no room for presorting, and then every node reads columns.
-        layout = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
+        layout: Any = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
         X, tree.n_features_in_ = np.require(X, np.float32, layout), X.shape[1]
         vars(tree).pop("feature_names_in_", None)
     else:

@@ -131,7 +131,7 @@ def _split(
     if has_missing and not grower.missing_side_first:
         missing_left = xorshift.draw_integer(grower.stream, 0, 2) == 1
     if low == -np.inf or high == np.inf:  # a cut at random would fall beyond all finite values
-        threshold = -np.inf if low == -np.inf else GREATEST_FLOAT32
+        threshold = np.float64(low if low == -np.inf else GREATEST_FLOAT32)
     elif threshold == high:
         threshold = np.float64(low)
     n_left = _partition(rows, grower.spare_rows, values, threshold, missing_left)
