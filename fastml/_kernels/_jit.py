@@ -16,52 +16,25 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from fastml._kernels._cache import KernelCache
+from fastml._kernels._compiler import HelperCompiler, KernelCompiler, collector_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model drops the test for a zero divisor, which would block vectorisation.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-
-class _Fragment(JITCodeLibrary):
-    """Code that only ever runs as part of a kernel, which is optimised and emitted as a whole.
-
-    Numba would do both for each helper too, which takes a fifth of the time to compile a tree.
-    """
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _FragmentCompiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        context = self.state.targetctx
-        self.state.library = _Fragment(context.codegen(), function.__qualname__)
-        self.state.flags.no_compile = True
-        # Numba files compiled functions under their entry points, so it needs a stand-in:
-        # any built-in function that equals no other.
-        compiled = super().compile_extra(function)._replace(entry_point=[].append)
-        context.insert_user_function(compiled.entry_point, compiled.fndesc, [compiled.library])
-        return compiled
-
-
-HELPER_OPTIONS = {**_OPTIONS, "pipeline_class": _FragmentCompiler, "forceinline": True}
+HELPER_OPTIONS = {**_OPTIONS, "pipeline_class": HelperCompiler, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)  # compiled arithmetic is silent too
-    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
+    options = {"nopython": True, "nogil": True, **_OPTIONS}
+    dispatcher = _Kernel(function, targetoptions=options, pipeline_class=KernelCompiler)
     dispatcher._cache = KernelCache(function, before_compiling=explain_wait)
     return cast(Function, dispatcher)
 
@@ -84,7 +57,8 @@ class _Kernel(CPUDispatcher):
 
     def compile(self, signature: tuple[Any, ...]) -> Any:
         writable = tuple(map(_as_writable, signature))
-        entry_point = super().compile(writable)
+        with collector_paused():
+            entry_point = super().compile(writable)
         if writable != signature:
             self._insert([argument._code for argument in signature], entry_point, False)
         return entry_point
