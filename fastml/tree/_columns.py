@@ -1,5 +1,6 @@
 """Preparing X for the grower. The result depends on X alone, so many trees can share it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy import sparse
 
 from fastml._kernels.tree.columns import PROFILE, Columns, profile
 from fastml._kernels.tree.entries import DIGIT_COUNTS_SHAPE
-from fastml._kernels.tree.table import SPAN, Table, presort
+from fastml._kernels.tree.table import SPAN, Table, fill_spans, list_rows, sort_spans
+from fastml._support.config import config_context, thread_count
 from fastml._support.threads import run_blocks
 
 # scikit-learn never splits between values this close, which would hide a feature in small units.
@@ -54,13 +56,15 @@ def empty_table(columns: Columns, presorted: bool) -> Table:
     spans = np.zeros(4 * n_features, SPAN)
     spans["start"][:n_features] = np.cumsum(room) - room
     spans["feature"][:n_features] = np.arange(n_features)
+    spare = np.empty(n_rows + 1, np.int64)
     return Table(
         columns=columns,
-        rows=np.empty(n_rows + 1, np.int64),
+        rows=np.empty(n_rows + 1, np.uint32),
         owners=np.empty(n_rows if len(columns.indptr) else 0, np.int32),
         departs=np.empty(n_rows, np.uint8),
         column=np.empty(0 if presorted else n_rows + 1, np.int64),
-        spare=np.empty(n_rows + 1, np.int64),
+        spare=spare,
+        spare_rows=spare.view(np.uint32),
         digit_counts=digit_counts(),
         entries=np.empty(room.sum(), np.int64),
         spans=spans,
@@ -68,16 +72,33 @@ def empty_table(columns: Columns, presorted: bool) -> Table:
     )
 
 
-def sorted_table(columns: Columns, is_present: np.ndarray) -> Table:
-    """Return a table whose root has the sorted entries of the rows that are present."""
-    table, rows = empty_table(columns, True), np.flatnonzero(is_present)
+def sorted_table(columns: Columns, is_present: np.ndarray, room: float) -> Table:
+    """Return a table whose root has the sorted entries of the rows that are present.
+
+    Each further thread that sorts needs a column's worth of the `room` that the entries leave.
+    """
+    table, n_features = empty_table(columns, True), len(columns.profiles)
     table.owners[:] = is_present[: len(table.owners)]
+    rows = table.rows[: list_rows(is_present, table.rows)]
+    run_blocks(
+        functools.partial(fill_spans, table._replace(rows=rows)),
+        n_features,
+        _features_per_task(columns, 2 * VALUES_PER_TASK),
+    )
+
+    idle = [table.spare]
 
     def sort_some(first: int, stop: int) -> None:
-        spare = np.empty(len(rows), np.int64)
-        presort(table._replace(rows=rows, spare=spare, digit_counts=digit_counts()), first, stop)
+        try:
+            spare = idle.pop()  # atomic, so it needs no lock
+        except IndexError:
+            spare = np.empty_like(table.spare)
+        sort_spans(table.entries, table.spans[first:stop], spare, digit_counts())
+        idle.append(spare)
 
-    run_blocks(sort_some, len(columns.profiles), _features_per_task(columns, VALUES_PER_TASK))
+    n_spares = 1 + int(max(room - table.entries.nbytes, 0) / table.spare.nbytes)
+    with config_context(n_threads=min(thread_count(), n_spares)):
+        run_blocks(sort_some, n_features, 1 + n_features * VALUES_PER_TASK // len(table.entries))
     return table
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._kernels.tree.classes import WEIGHTED_VOTE, Classes
 from fastml._kernels.tree.counts import COUNTED_VOTE, Counts
-from fastml._kernels.tree.means import CASE, OUTPUT, Means
+from fastml._kernels.tree.means import OUTPUT, Means
 from fastml._kernels.tree.medians import GROUP, LINK, RANKED_CASE, Medians
 from fastml._kernels.tree.state import Criterion
 from fastml.tree._columns import digit_counts
@@ -64,21 +64,24 @@ def value_targets(name: str, y: np.ndarray, weights: np.ndarray) -> Targets:
     present = y if weights.all() else y[:, weights != 0]
     half_spread = (present.max(axis=1) / 2 - present.min(axis=1) / 2).max()
     unit = _unit(half_spread or np.abs(present).max(), SAFE_SPREADS)
-    cases = np.zeros(y.shape, RANKED_CASE if name == "absolute_error" else CASE)
     with np.errstate(over="ignore"):  # only rows without weight can
-        cases["target"], cases["weight"] = np.ldexp(y, -unit) if unit else y, weights
+        y = np.ldexp(y, -unit) if unit else np.require(y, requirements=["C", "ALIGNED"])
     criterion: Criterion
     if name == "absolute_error":
-        criterion = _medians(cases)
+        criterion = _medians(y, weights)
     else:
-        criterion = Means(name == "poisson", cases, np.zeros(len(y), OUTPUT))
+        listed = (
+            np.empty(0) if (weights == 1).all() else np.require(weights, None, ["C", "ALIGNED"])
+        )
+        criterion = Means(name == "poisson", y, listed, np.zeros(len(y), OUTPUT))
     impurity_unit = 2 * unit if name == "squared_error" else unit
     return Targets(criterion, (len(y), 1), weights, weight_unit, unit, impurity_unit)
 
 
-def _medians(cases: np.ndarray) -> Medians:
-    n_rows = cases.shape[1]
-    order = np.argsort(cases["target"], kind="stable")
+def _medians(y: np.ndarray, weights: np.ndarray) -> Medians:
+    n_rows, order = y.shape[1], np.argsort(y, kind="stable")
+    cases = np.zeros(y.shape, RANKED_CASE)
+    cases["target"], cases["weight"] = y, weights
     np.put_along_axis(cases["rank"], order, np.arange(n_rows), axis=1)
     return Medians(
         cases=cases,
@@ -93,7 +96,7 @@ def _medians(cases: np.ndarray) -> Medians:
 
 
 def _in_safe_units(weights: np.ndarray) -> tuple[np.ndarray, int]:
-    unit = _unit(np.abs(weights).max(), SAFE_WEIGHTS)
+    unit = _unit(max(weights.max(), -weights.min()), SAFE_WEIGHTS)
     weights = np.ldexp(weights, -unit) if unit else weights
     if weights.sum() == 0:
         raise ValueError("The negative weights cancel the others, so the rows have no mean.")

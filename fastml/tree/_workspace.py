@@ -14,6 +14,8 @@ from fastml.tree._nodes import Nodes
 from fastml.tree._targets import Targets
 
 FIRST_CAPACITY = 512
+NODES_PER_MOVE = 2**15
+_OWN_ARRAYS = ("feature", "threshold", "missing_left", "impurity", "n_rows", "weight", "first_row")
 
 
 class Workspace(NamedTuple):
@@ -32,7 +34,7 @@ def new_workspace(
     mesh = np.zeros(1, MESH)
     mesh["min_rows"] = rules["min_rows_leaf"]
     sieve = Sieve(mesh, np.empty(n_rows, CANDIDATE))
-    search = Search(sieve, np.empty(n_rows + 1, np.int64), np.zeros(1, SPLIT))
+    search = Search(sieve, table.spare, np.zeros(1, SPLIT))
     capacity = min(FIRST_CAPACITY, 2 * n_rows)
     n_buds = capacity if rules[0]["max_leaves"] else 0
     frontier = Frontier(np.zeros(1, np.int64), np.empty(n_buds, BUD), np.empty((n_buds, 2), TASK))
@@ -53,29 +55,40 @@ def make_room(space: Workspace) -> None:
             f"A tree of over {n_nodes:,} nodes with {tree.values[0].size:,} values each",
             "Limit it with max_depth, max_leaf_nodes or min_samples_leaf.",
         )
-        for array in tree.nodes, tree.values, tree.frontier.heap, tree.frontier.shelf:
-            _resize(array, capacity if len(array) else 0)
+        _set_capacity(tree, capacity)
     if n_tasks == len(tree.tasks):
         _resize(tree.tasks, 2 * n_tasks)
     if spans_end + len(table.span_of) > len(table.spans):
         _resize(table.spans, 2 * len(table.spans))
 
 
-def read_nodes(tree: Growth, targets: Targets) -> Nodes:
-    """Copy a finished tree out of its buffers, in the user's units."""
+def take_nodes(tree: Growth, targets: Targets) -> tuple[Nodes, np.ndarray]:
+    """Move a finished tree out of its buffers, in the user's units.
+
+    The buffers shrink on the way, so a large tree is never in memory twice. Also return where
+    each node's rows start in the table.
+    """
     n_nodes, _, _, depth = tree.progress.item()
-    nodes = tree.nodes[:n_nodes]
-    return Nodes(
-        children=np.stack([nodes["left"], nodes["right"]], axis=1),
-        feature=nodes["feature"].copy(),
-        threshold=nodes["threshold"].copy(),
-        missing_left=nodes["missing_left"].copy(),
-        impurity=_scaled(nodes["impurity"], targets.impurity_unit),
-        n_rows=nodes["n_rows"].copy(),
-        weight=_scaled(nodes["weight"], targets.weight_unit),
-        value=_scaled(tree.values[:n_nodes], targets.value_unit),
-        depth=depth,
-    )
+    children, value = np.empty((n_nodes, 2), np.int32), np.empty((n_nodes, *targets.value_shape))
+    fields = {name: np.empty(n_nodes, NODE[name]) for name in _OWN_ARRAYS}
+    destinations = fields | {"left": children[:, 0], "right": children[:, 1]}
+    for start in reversed(range(0, n_nodes, NODES_PER_MOVE)):
+        part = slice(start, min(start + NODES_PER_MOVE, n_nodes))
+        value[part] = tree.values[part]
+        for name, array in destinations.items():
+            array[part] = tree.nodes[name][part]
+        if start:
+            _set_capacity(tree, start)
+    _scale(fields["impurity"], targets.impurity_unit)
+    _scale(fields["weight"], targets.weight_unit)
+    _scale(value, targets.value_unit)
+    first_rows = fields.pop("first_row")
+    return Nodes(children=children, value=value, depth=depth, **fields), first_rows
+
+
+def _set_capacity(tree: Growth, n_nodes: int) -> None:
+    for array in tree.nodes, tree.values, tree.frontier.heap, tree.frontier.shelf:
+        _resize(array, n_nodes if len(array) else 0)
 
 
 def _resize(array: np.ndarray, length: int) -> None:
@@ -83,8 +96,7 @@ def _resize(array: np.ndarray, length: int) -> None:
     array.resize((length, *array.shape[1:]), refcheck=False)
 
 
-def _scaled(array: np.ndarray, unit: int) -> np.ndarray:
-    if not unit:
-        return array.copy()
-    with np.errstate(over="ignore"):
-        return np.ldexp(array, unit)
+def _scale(array: np.ndarray, unit: int) -> None:
+    if unit:
+        with np.errstate(over="ignore"):
+            np.ldexp(array, unit, out=array)

@@ -167,6 +167,13 @@ def test_a_sorted_copy_takes_at_most_twice_the_memory_of_x(dtype, is_presorted, 
     assert_same_tree(tree, expected)
 
 
+@pytest.mark.parametrize("most_leaves", [None, 40])
+def test_a_large_tree_leaves_its_buffers_in_parts(most_leaves, monkeypatch):
+    X, y = mixed_data(np.random.default_rng(0), 300, 5)
+    monkeypatch.setattr("fastml.tree._workspace.NODES_PER_MOVE", 7)
+    assert_same_tree(*both("gini", X, y, max_leaf_nodes=most_leaves))
+
+
 def test_a_node_too_long_for_one_task_runs_on_another_thread(monkeypatch):
     X, y = mixed_data(np.random.default_rng(0), 300, 5)
     monkeypatch.setattr("fastml.tree._growing.BUDGET", 100)

@@ -34,7 +34,7 @@ def test_profiles_and_presorted_columns(layout, n_rows):
     rng = np.random.default_rng(n_rows)
     X = mixed_columns(rng, n_rows, missing=layout is not sparse.csc_array)
     weights = np.append(1, rng.integers(0, 3, n_rows - 1))
-    table = sorted_table(read_columns(layout(X)), weights != 0)
+    table = sorted_table(read_columns(layout(X)), weights != 0, room=2**20)
     profiles = table.columns.profiles
     assert_array_equal(profiles["n_nonzero"], (X != 0).sum(axis=0))
     assert_array_equal(profiles["has_missing"], np.isnan(X).any(axis=0))

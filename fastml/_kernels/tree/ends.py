@@ -11,12 +11,10 @@ from fastml._kernels.tree.table import Table
 
 
 @kernel
-def plant(table: Table, features: Features, tree: Growth, is_present: np.ndarray, seed: int) -> int:
-    """Start a tree whose one task is the root, with the rows that are present. Count those."""
-    n_rows = 0
-    for row in range(len(is_present)):
-        table.rows[np.uint64(n_rows)] = row
-        n_rows += is_present[row]
+def plant(
+    table: Table, features: Features, tree: Growth, is_present: np.ndarray, n_rows: int, seed: int
+) -> None:
+    """Start a tree whose one task is the root, with the `n_rows` rows that are present."""
     for row in range(len(table.owners)):
         table.owners[row] = 0 if is_present[row] else -1
     for feature in range(len(features.order)):
@@ -27,7 +25,6 @@ def plant(table: Table, features: Features, tree: Growth, is_present: np.ndarray
     root.first_row = root.first_span = root.depth = root.parent = root.n_constant = 0
     root.n_rows, root.is_right, root.lowest, root.highest = n_rows, False, -np.inf, np.inf
     root.n_spans = root.spans_end = progress.spans_end = len(table.span_of)
-    return n_rows
 
 
 @kernel

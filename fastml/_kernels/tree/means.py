@@ -17,10 +17,9 @@ from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of, value_of
-from fastml._kernels.tree.records import Record, record_type
+from fastml._kernels.tree.records import Integer, record_type
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
-CASE = record_type(target="f8", weight="f8")
 # One output of the current node. Sums are weighted, and of targets less the centre.
 OUTPUT = record_type(centre="f8", total="f8", average="f8", side="f8", side_squares="f8")
 LN2 = math.log(2.0)
@@ -31,13 +30,14 @@ SHORTEST_SKIP, ROWS_PER_STRETCH = 16, 64
 
 class Means(NamedTuple):
     is_poisson: bool
-    cases: np.ndarray  # (outputs, rows)
+    targets: np.ndarray  # (outputs, rows)
+    weights: np.ndarray  # empty if all are 1
     outputs: np.ndarray
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
         outputs, n_rows, is_centred = self.outputs, len(rows), len(rows) == 1
         for k, output in enumerate(outputs):
-            output.centre = self.cases[k, row_of(rows[0])].target if is_centred else 0.0
+            output.centre = self.targets[k, row_of(rows[0])] if is_centred else 0.0
         while True:
             weight, squares = _add_to_side(self, rows, True)
             variance = squares / weight
@@ -47,7 +47,7 @@ class Means(NamedTuple):
             if is_centred or n_rows * squares <= DANGEROUS_OFFSET * variance * weight:
                 break
             for k, output in enumerate(outputs):
-                output.centre = _nearest(self.cases[k], rows, output.average)
+                output.centre = _nearest(self.targets[k], rows, output.average)
             is_centred = True
         unsplit = 0.0
         for k, output in enumerate(outputs):
@@ -96,6 +96,11 @@ class Means(NamedTuple):
 
 
 @helper
+def _weight(means: Means, row: Integer) -> float:
+    return means.weights[row] if len(means.weights) else 1.0
+
+
+@helper
 def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float, float]:
     """Return the weight of the entries, and the squares of the whole side over all outputs."""
     weight = all_squares = 0.0
@@ -103,43 +108,45 @@ def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float
         total, squares = (0.0, 0.0) if afresh else (output.side, output.side_squares)
         weight = 0.0
         for entry in entries:
-            case = means.cases[k, row_of(entry)]
-            target = case.target - output.centre
-            weight += case.weight
-            total += case.weight * target
-            squares += case.weight * target * target
+            row = row_of(entry)
+            target, row_weight = means.targets[k, row] - output.centre, _weight(means, row)
+            weight += row_weight
+            total += row_weight * target
+            squares += row_weight * target * target
         output.side, output.side_squares = total, squares
         all_squares += squares
     return weight, all_squares
 
 
 @helper
-def _nearest(cases: np.ndarray, rows: np.ndarray, mean: float) -> float:
+def _nearest(targets: np.ndarray, rows: np.ndarray, mean: float) -> float:
     """Return the target nearest the mean. Unlike the mean, it keeps whole numbers whole."""
-    nearest = cases[row_of(rows[0])].target
+    nearest = targets[row_of(rows[0])]
     for row in rows:
-        if abs(cases[row_of(row)].target - mean) < abs(nearest - mean):
-            nearest = cases[row_of(row)].target
+        if abs(targets[row_of(row)] - mean) < abs(nearest - mean):
+            nearest = targets[row_of(row)]
     return nearest
 
 
 @helper
 def _screen_squares(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    mesh, cases, output = sieve.mesh[0], means.cases[0], means.outputs[0]
+    mesh, targets, output = sieve.mesh[0], means.targets[0], means.outputs[0]
     centre, average, excess, side = output.centre, output.average, 0.0, 0.0
     start = 0
     while start < mesh.n_cuts:
         n_level = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP)
         for entry in window(run, start, n_level):  # no cut lies between equal values
-            case = cases[row_of(entry)]
-            excess += case.weight * (case.target - centre - average)
-            side += case.weight
+            row = row_of(entry)
+            weight = _weight(means, row)
+            excess += weight * (targets[row] - centre - average)
+            side += weight
         start += n_level
         stop = min(start + (SHORTEST_SKIP if n_level else ROWS_PER_STRETCH), mesh.n_cuts)
         for cut in range(start, stop):
-            case = cases[row_of(run[np.uint64(cut)])]
-            excess += case.weight * (case.target - centre - average)
-            side += case.weight
+            row = row_of(run[np.uint64(cut)])
+            weight = _weight(means, row)
+            excess += weight * (targets[row] - centre - average)
+            side += weight
             gain, product = excess * excess * node.weight, side * (node.weight - side)
             if gain >= mesh.bar * product:
                 offer(sieve, run, cut, side, gain / product, 0.0)
@@ -158,11 +165,11 @@ def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) 
         output.side = 0.0
     for cut in range(mesh.n_cuts):
         row, squares = row_of(run[cut]), 0.0
-        weight = means.cases[0, row].weight
+        weight = _weight(means, row)
         side += weight
         for k in range(len(outputs)):
             output = outputs[k]
-            output.side += weight * (means.cases[k, row].target - output.centre)
+            output.side += weight * (means.targets[k, row] - output.centre)
             squares += (output.side - side * output.average) * (output.side - side * output.average)
         rest = node.weight - side
         if not means.is_poisson:
@@ -228,17 +235,18 @@ def _summarise_poisson(means: Means, rows: np.ndarray, weight: float, squares: f
     for k, output in enumerate(means.outputs):
         unsplit += _log_likelihood(output.total, weight, output.centre)
         for row in rows:
-            loss += _half_deviance(means.cases[k, row_of(row)], output.centre + output.average)
+            deviance = _half_deviance(means.targets[k, row_of(row)], output.centre + output.average)
+            loss += _weight(means, row_of(row)) * deviance
     impurity = loss / (weight * len(means.outputs))
     slack = 256 * EPSILON * len(rows) * math.sqrt(abs(len(means.outputs) * weight * squares))
     return Summary(len(rows), weight, impurity, unsplit, np.inf, 0.0, 1.0, slack)
 
 
 @helper
-def _half_deviance(case: Record, mean: float) -> float:
+def _half_deviance(target: float, mean: float) -> float:
     if not mean > 0:
         return np.inf
-    excess = case.target - mean
+    excess = target - mean
     if excess <= -mean:
-        return case.weight * mean
-    return case.weight * (case.target * math.log1p(excess / mean) - excess)
+        return mean
+    return target * math.log1p(excess / mean) - excess

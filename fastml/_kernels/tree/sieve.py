@@ -66,8 +66,10 @@ def offer(
         return
     if weight < mesh.min_weight or mesh.node_weight - weight < mesh.min_weight:
         return
-    candidate = sieve.shortlist[mesh.length]
-    candidate.cut, candidate.weight, candidate.estimate = cut, weight, estimate
-    mesh.length += 1
     if estimate - doubt - mesh.margin > mesh.bar:
         mesh.bar = estimate - doubt - mesh.margin
+    # On a rising slope each cut displaces the one before it, so the list stays short.
+    last = sieve.shortlist[np.uint64(max(mesh.length - 1, 0))]
+    mesh.length += (mesh.length == 0) | (not last.estimate < mesh.bar)
+    candidate = sieve.shortlist[np.uint64(mesh.length - 1)]
+    candidate.cut, candidate.weight, candidate.estimate = cut, weight, estimate

@@ -56,7 +56,7 @@ class Search(NamedTuple):
     """What the search of one column needs."""
 
     sieve: Sieve
-    run: np.ndarray  # room for a column and one entry more
+    run: np.ndarray  # the table's `spare`, which is idle during a search
     best: np.ndarray  # of one SPLIT
 
 

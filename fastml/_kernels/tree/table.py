@@ -28,11 +28,12 @@ class Table(NamedTuple):
     """X, arranged by node. The last three arrays are empty unless it is presorted."""
 
     columns: Columns
-    rows: np.ndarray  # int64: those with weight, grouped by node and ascending in each
+    rows: np.ndarray  # uint32: those with weight, grouped by node and ascending in each
     owners: np.ndarray  # int32 for each row: the last node that had it and was searched
     departs: np.ndarray  # uint8 for each row: whether it goes to the smaller child
     column: np.ndarray  # room for a column and one entry more
     spare: np.ndarray  # likewise
+    spare_rows: np.ndarray  # the same memory, as uint32
     digit_counts: np.ndarray  # for sorting
     entries: np.ndarray
     spans: np.ndarray  # the lists of all nodes that wait to be split
@@ -40,8 +41,18 @@ class Table(NamedTuple):
 
 
 @kernel
-def presort(table: Table, first: int, stop: int) -> None:
-    """Fill the root's spans for some features, which come with length 0, with sorted entries."""
+def list_rows(is_present: np.ndarray, rows: np.ndarray) -> int:
+    """Write the rows that are present to `rows`, which needs one slot more, and count them."""
+    n_rows = 0
+    for row in range(len(is_present)):
+        rows[np.uint64(n_rows)] = row
+        n_rows += is_present[row]
+    return n_rows
+
+
+@kernel
+def fill_spans(table: Table, first: int, stop: int) -> None:
+    """Fill the root's spans for some features, which come with length 0, with their entries."""
     rows, entries, spans = table.rows, table.entries, window(table.spans, first, stop - first)
     band = len(rows) if len(table.columns.indptr) else BAND
     for start in range(0, len(rows), band):
@@ -51,8 +62,15 @@ def presort(table: Table, first: int, stop: int) -> None:
             out = window(entries, end, len(entries) - end)
             feature = np.int64(span.feature)
             span.length += gather(table.columns, feature, some_rows, table.owners, out)
+
+
+@kernel
+def sort_spans(
+    entries: np.ndarray, spans: np.ndarray, spare: np.ndarray, digit_counts: np.ndarray
+) -> None:
+    """Sort the entries of each span."""
     for span in spans:
-        sort(window(entries, span.start, span.length), table.spare, table.digit_counts)
+        sort(window(entries, span.start, span.length), spare, digit_counts)
 
 
 @helper
@@ -108,7 +126,7 @@ def divide_rows(table: Table, split: Record, larger: Record, smaller: Record) ->
             table.departs[row_of(row)] = (interval[0] < 0) == right_departs
     for entry in window(table.entries if len(table.spans) else table.column, start, length):
         table.departs[row_of(entry)] = goes_right(entry, interval) == right_departs
-    larger.n_rows = _partition(rows, table.departs, table.spare)
+    larger.n_rows = _partition(rows, table.departs, table.spare_rows)
     smaller.first_row, smaller.n_rows = larger.first_row + larger.n_rows, len(rows) - larger.n_rows
 
 
