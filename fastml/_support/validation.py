@@ -10,6 +10,8 @@ from sklearn.utils.validation import validate_data
 
 # For a longer frame the general checks are a small part of the work.
 _SHORT_FRAME = 256
+# Up to so many values, the general checks take longer than reading them.
+_SMALL_ARRAY = 2**16
 
 
 def validate(estimator: Any, X: Any, y: Any = "no_validation", **options: Any) -> Any:
@@ -48,6 +50,17 @@ def is_plain(array: Any, n_axes: int) -> bool:
     """Tell whether this is a NumPy array of real numbers that is not empty."""
     is_numeric = type(array) is np.ndarray and array.dtype.kind in "biuf"
     return is_numeric and array.ndim == n_axes and array.size > 0
+
+
+def is_small_and_finite(array: Any, n_axes: int) -> bool:
+    """Tell whether a plain array is so small that this one check should replace `validate`."""
+    return is_plain(array, n_axes) and array.size <= _SMALL_ARRAY and bool(np.isfinite(array).all())
+
+
+def record_features(estimator: Any, X: np.ndarray) -> None:
+    """Set what `validate` would for a fit on a plain array."""
+    estimator.n_features_in_ = X.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
 
 
 def _plain_rows(X: Any, names: np.ndarray | None) -> np.ndarray | None:

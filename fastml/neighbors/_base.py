@@ -12,7 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import computes, lazy
 from fastml._support.sklearn_compat import neighbors as compat
-from fastml._support.validation import is_plain, validate, validate_queries
+from fastml._support.validation import (
+    is_small_and_finite,
+    record_features,
+    validate,
+    validate_queries,
+)
 from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import SPARSE_METRICS, uncovered_metric
 from fastml.neighbors._precomputed import (
@@ -26,7 +31,6 @@ COMMON_PARAMETERS = "n_neighbors algorithm leaf_size metric p metric_params n_jo
 MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 # For these, scikit-learn returns float32 distances between float32 rows.
 KEEP_FLOAT32 = ("cosine", "nan_euclidean", "precomputed")
-SMALL_INPUT = 2**16  # values; for more, scikit-learn's one pass is the quicker check
 
 
 class NeighborsModel:
@@ -101,11 +105,10 @@ class NeighborsModel:
     def _checked_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         takes_y = get_tags(self).target_tags.required
         # scikit-learn's checks take longer than all the rest of a small fit, and these pass them.
-        if _is_small_and_finite(X, 2) and (
-            not takes_y or (_is_small_and_finite(y, 1) and len(y) == len(X))
+        if is_small_and_finite(X, 2) and (
+            not takes_y or (is_small_and_finite(y, 1) and len(y) == len(X))
         ):
-            self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            record_features(self, X)
             return np.require(X, requirements=["C", "ALIGNED"]), y
         check = validate_training_distances if self.metric == "precomputed" else validate
         options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": _finite(self.metric)}
@@ -167,8 +170,8 @@ class NeighborsModel:
                 "Densify the queries, or set algorithm='auto'."
             )
         finite = _finite(self.effective_metric_)
-        if is_plain(X, 2) and X.size <= SMALL_INPUT:
-            return validate_queries(self, X, X.dtype.type, finite)
+        if is_small_and_finite(X, 2):
+            return validate_queries(self, X, X.dtype.type, finite=False)
         options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": finite}
         return validate(self, X, reset=False, **options)
 
@@ -208,10 +211,6 @@ class NeighborsModel:
 
 def _finite(metric: str) -> bool | str:
     return "allow-nan" if metric == "nan_euclidean" else True
-
-
-def _is_small_and_finite(array: Any, n_axes: int) -> bool:
-    return is_plain(array, n_axes) and array.size <= SMALL_INPUT and bool(np.isfinite(array).all())
 
 
 def check_graph_mode(mode: str) -> None:

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fastml._kernels.tree.columns import Columns
-from fastml._support.validation import is_plain, validate, validate_queries
+from fastml._support.validation import is_plain, record_features, validate, validate_queries
 
 # Nodes, of which there may be two for each row, are numbered in 32 bits.
 MOST_ROWS = 2**30
@@ -22,8 +22,8 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     if is_plain(X, 2) and is_plain(y, 1) and np.isfinite(y).all():
         # Narrow numbers may leave no room for presorting, and then every node reads columns.
         layout: Any = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
-        X, tree.n_features_in_ = np.require(X, np.float32, layout), X.shape[1]
-        vars(tree).pop("feature_names_in_", None)
+        X = np.require(X, np.float32, layout)
+        record_features(tree, X)
     else:
         for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
         for_y = {"dtype": None, "ensure_2d": False}
