@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from fastml._support.catalog import CATALOG, Entry, Level
 
-SECONDS_OF_REPEATS = 1.0
+SECONDS_OF_REPEATS = 0.5
 MOST_REPEATS = 5
 TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-6}
 MAP_NEIGHBOURS = 10

@@ -40,8 +40,9 @@ def smooth_patches(count: int, side: int) -> Data:
     return values + np.random.default_rng(1).uniform(-0.5, 0.5, values.shape), photograph
 
 
-def digits() -> Data:
-    return load_digits(return_X_y=True)
+def digits(count: int) -> Data:
+    X, y = load_digits(return_X_y=True)
+    return X[:count], y[:count]
 
 
 def hide_a_pixel(data: Data) -> Data:
@@ -55,14 +56,14 @@ JOBS = {
     "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
     "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(40_000, 3)), {}),
     "NearestNeighbors": Job("pixels", lambda: smooth_patches(200_000, 1), ALL_CORES),
-    "KNeighborsClassifier": Job("patches", lambda: smooth_patches(50_000, 4), ALL_CORES),
+    "KNeighborsClassifier": Job("patches", lambda: smooth_patches(40_000, 4), ALL_CORES),
     "KNeighborsRegressor": Job(
-        "patches", lambda: hide_a_pixel(smooth_patches(50_000, 3)), ALL_CORES
+        "patches", lambda: hide_a_pixel(smooth_patches(40_000, 3)), ALL_CORES
     ),
     "LocalOutlierFactor": Job("patches", lambda: smooth_patches(30_000, 2), ALL_CORES),
-    "KernelDensity": Job("pixels", lambda: patches(8_000, 1), {"bandwidth": 10.0}),
+    "KernelDensity": Job("pixels", lambda: patches(5_000, 1), {"bandwidth": 10.0}),
     "IsolationForest": Job("patches", lambda: patches(200_000, 2), ALL_CORES),
     "KMeans": Job("pixels", lambda: smooth_patches(200_000, 1), {"n_clusters": 64}),
-    "GaussianMixture": Job("patches", lambda: smooth_patches(30_000, 2), {"n_components": 8}),
-    "TSNE": Job("digits", digits, {}),
+    "GaussianMixture": Job("patches", lambda: smooth_patches(15_000, 2), {"n_components": 6}),
+    "TSNE": Job("digits", lambda: digits(1_000), {}),
 }
