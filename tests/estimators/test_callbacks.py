@@ -1,5 +1,7 @@
 """Long fits report to `sklearn.callback`."""
 
+import inspect
+
 import pytest
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.pipeline import make_pipeline
@@ -29,8 +31,10 @@ def test_a_pipeline_passes_its_progress_bar_on(capsys):
 
 
 def test_a_monitor_scores_the_model_as_it_is_fitted():
-    monitor = ScoringMonitor(scoring=lambda model, X, y=None: {"score": model.score(X)})
+    is_older = "scoring" in inspect.signature(ScoringMonitor).parameters  # than scikit-learn 1.10
+    scoring, log = ("scoring", "data") if is_older else ("scoring_train", "train_scores")
+    monitor = ScoringMonitor(**{scoring: lambda model, X, y=None: {"score": model.score(X)}})
     model = make("GaussianMixture").set_callbacks(monitor).fit(X, y)
-    scores = [row["score"] for row in monitor.get_logs().data]
+    scores = [row["score"] for row in getattr(monitor.get_logs(), log)]
     assert len(scores) > model.n_iter_
     assert max(scores) == pytest.approx(model.score(X))
