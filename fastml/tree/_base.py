@@ -79,7 +79,6 @@ class TreeMixin(ReportsProgress):
         """A copy of the tree as scikit-learn's `Tree`. Writing into it changes no prediction."""
         arrays = dict(self._nodes)
         left, right = arrays.pop("children").T
-        del arrays["kind"], arrays["category_sets"]
         return build_tree(
             n_features=self.n_features_in_,
             n_classes=getattr(self, "n_classes_", None),

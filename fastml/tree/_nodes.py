@@ -24,9 +24,6 @@ class Nodes(NamedTuple):
     weight: np.ndarray
     value: np.ndarray  # (nodes, outputs, classes) of class shares; regression has one "class"
     depth: int
-    # Both are empty unless some feature is categorical. `categories` says how they route a row.
-    kind: np.ndarray = np.empty(0, np.int8)
-    category_sets: np.ndarray = np.empty((0, 8), np.uint32)
 
 
 def find_leaves(nodes: Nodes, X: Any) -> np.ndarray:

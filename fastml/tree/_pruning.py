@@ -28,9 +28,8 @@ def pruned(nodes: Nodes, alpha: float) -> tuple[Nodes, np.ndarray]:
     new_number[kept] = np.arange(len(kept))
     children = new_number[nodes.children[kept]]
     children[pruning.n_leaves[kept] == 1] = -1
-    names = set(Nodes._fields) - {"children", "depth", "category_sets"}
-    arrays = {name: array[kept] for name in names if len(array := getattr(nodes, name))}
-    return nodes._replace(children=children, depth=int(ancestry(children)[1].max()), **arrays), kept
+    arrays = {name: getattr(nodes, name)[kept] for name in Nodes._fields[1:-1]}
+    return Nodes(children, **arrays, depth=int(ancestry(children)[1].max())), kept
 
 
 def _prune(nodes: Nodes, limit: float) -> tuple[Pruning, np.ndarray]:
