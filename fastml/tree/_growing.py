@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastml._kernels.primitives.records import Record
 from fastml._kernels.tree.columns import Columns
 from fastml._kernels.tree.ends import copy_presorted, label_rows, plant
 from fastml._kernels.tree.grower import grow
 from fastml._kernels.tree.medians import Medians
-from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.table import list_rows
 from fastml._support.memory import memory_limit
 from fastml._support.progress import UNWATCHED, Task

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from fastml._kernels.primitives.records import Record
 from fastml._kernels.tree.grower import NODE
-from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
 from fastml.tree._targets import Targets

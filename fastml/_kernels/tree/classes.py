@@ -15,10 +15,10 @@ import numpy as np
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import log
+from fastml._kernels.primitives.records import record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of
-from fastml._kernels.tree.records import record_type
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 WEIGHTED_VOTE = record_type(label="u4", weight="f8")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import pack, row_of
-from fastml._kernels.tree.records import Integer, Record, record_type
 
 # `gap`: a split never separates values that differ by this much or less.
 PROFILE = record_type(low="f4", high="f4", gap="f4", n_nonzero="i4", has_missing="?")

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.records import Integer, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.classes import Classes, add_votes, clear
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.entries import row_of
-from fastml._kernels.tree.records import Integer, record_type
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 COUNTED_VOTE = record_type(label="u1", weight="u1")

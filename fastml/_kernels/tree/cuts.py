@@ -15,10 +15,10 @@ on the right, then with the lower threshold.
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import Summary, Verdict, judge, screen
 from fastml._kernels.tree.entries import copy, value_of
-from fastml._kernels.tree.records import Record
 from fastml._kernels.tree.sieve import neighbours
 from fastml._kernels.tree.state import Criterion, Search
 

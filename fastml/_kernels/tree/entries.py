@@ -13,8 +13,8 @@ import numpy as np
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
+from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.records import Integer
 
 ENTRY_LANES = REGISTER_BYTES // 8
 FEW_ENTRIES = 12 * ENTRY_LANES

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
-from fastml._kernels.tree.records import record_type
+from fastml._kernels.primitives.records import record_type
 
 # `node` is -1 for a leaf that cannot be split.
 BUD = record_type(gain="f8", node="i8")

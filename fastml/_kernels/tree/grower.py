@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
-from fastml._kernels.tree.records import Record, record_type
 from fastml._kernels.tree.splitter import find_split
 from fastml._kernels.tree.state import Criterion, Features, Search
 from fastml._kernels.tree.table import Table, divide_entries, divide_rows, enter

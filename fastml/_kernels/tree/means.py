@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
+from fastml._kernels.primitives.records import Integer, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of, value_of
-from fastml._kernels.tree.records import Integer, record_type
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
 # One output of the current node. Sums are weighted, and of targets less the centre.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
+from fastml._kernels.primitives.records import record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of, sort
-from fastml._kernels.tree.records import record_type
 from fastml._kernels.tree.sieve import Sieve, offer
 
 # `rank` is the place among all targets, and `link` is zero unless the row is in the list.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.records import record_type
 from fastml._kernels.tree.entries import value_of
-from fastml._kernels.tree.records import record_type
 
 MESH = record_type(
     bar="f8",

@@ -15,12 +15,12 @@ import numpy as np
 
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.records import Integer, Record
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.primitives.xorshift import draw_integer, draw_uniform
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.cuts import improve
 from fastml._kernels.tree.entries import ENTRY_LANES, copy, pack, row_of, value_of
-from fastml._kernels.tree.records import Integer, Record
 from fastml._kernels.tree.state import Criterion, Features, Search
 from fastml._kernels.tree.table import Table, goes_right, read, right_side
 

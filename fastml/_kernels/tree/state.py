@@ -4,11 +4,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastml._kernels.primitives.records import record_type
 from fastml._kernels.tree.classes import Classes
 from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.means import Means
 from fastml._kernels.tree.medians import Medians
-from fastml._kernels.tree.records import record_type
 from fastml._kernels.tree.sieve import Sieve
 
 Criterion: TypeAlias = Classes | Counts | Means | Medians

@@ -15,10 +15,10 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.columns import BAND, Columns, gather
 from fastml._kernels.tree.entries import copy, row_of, sort, value_of
-from fastml._kernels.tree.records import Record, record_type
 
 SPAN = record_type(start="i8", length="i4", feature="u4")
 GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
