@@ -1,0 +1,144 @@
+"""Sending a *flight* of walkers, each a row in a tree, down to their leaves.
+
+Idea. One walk is a chain of dependent loads, so eight run interleaved, in registers and without
+a branch. All take as many steps as a typical walk needs. Those that have not arrived by then close
+ranks and take a few more, so a deep leaf costs the other walkers nothing. A flight is many rows in
+one tree, or one row in many trees, or anything between.
+
+Cost. Four loads and an addition for each step.
+(Asadi, Lin and de Vries, Runtime Optimizations for Tree-Based Machine Learning Models, 2014.)
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from fastml._kernels._jit import helper, subroutine
+from fastml._kernels.forest.keys import MISSING_KEY
+from fastml._kernels.forest.layout import COLUMN, LEFT, LIMIT, ROOT, STRIDE, Forest, note_of
+
+LANES = 8
+FLIGHT_SIZE = 256
+# The lines of a flight: each walker's node and row, and the walkers that have yet to arrive.
+NODE, ROW, WALKING = range(3)
+LINE = FLIGHT_SIZE + LANES
+IDLE = FLIGHT_SIZE
+LEAST_LATER_STRIDE = 4
+
+Walker: TypeAlias = tuple[np.uint64, np.uint64]  # node and row
+Four: TypeAlias = tuple[Walker, Walker, Walker, Walker]
+
+
+def new_flight() -> np.ndarray:
+    """Allocate a flight. It is flat, since constant offsets spare the registers of 3 pointers."""
+    return np.empty(3 * LINE, np.uint32)
+
+
+@helper
+def at(line: int, walker: int) -> np.uint64:
+    """Return the place of a walker's entry in a line of a flight."""
+    return np.uint64(line * LINE) + np.uint64(walker)
+
+
+@subroutine
+def fly(
+    forest: Forest,
+    trees: np.ndarray,
+    keys: np.ndarray,
+    rows: np.ndarray,
+    is_plain: bool,
+    flight: np.ndarray,
+) -> None:
+    """Walk `rows` of `keys` down some rows of `forest.trees`. `is_plain` promises no NaN.
+
+    Walker `t * len(rows) + i` is row i in tree t. Its NODE is its leaf afterwards.
+    """
+    n_walking, stride = 0, 0
+    for t in range(len(trees)):
+        root = trees[t, ROOT]
+        for i in range(len(rows)):
+            flight[at(NODE, n_walking + i)], flight[at(ROW, n_walking + i)] = root, rows[i]
+            flight[at(WALKING, n_walking + i)] = n_walking + i
+        n_walking += len(rows)
+        stride += trees[t, STRIDE]
+    flight[at(NODE, IDLE)] = flight[at(ROW, IDLE)] = 0
+    stride = max(stride // len(trees), 1)
+    later_stride = max(stride // 4, LEAST_LATER_STRIDE)
+    while n_walking > 0:
+        if is_plain:
+            n_walking = _advance(forest.words, keys, flight, n_walking, stride)
+            stride = later_stride
+        else:
+            n_walking = _advance_with_care(forest, keys, flight, n_walking)
+
+
+@helper
+def _advance(
+    words: np.ndarray, keys: np.ndarray, flight: np.ndarray, n_walking: int, n_steps: int
+) -> int:
+    """Move all walkers so many steps, and return how many have yet to arrive."""
+    for lane in range(LANES):
+        flight[at(WALKING, n_walking + lane)] = IDLE
+    n_left = 0
+    for first in range(0, n_walking, LANES):
+        some, others = _take_four(flight, first), _take_four(flight, first + 4)
+        for _ in range(n_steps):
+            some, others = _step_four(words, keys, some), _step_four(words, keys, others)
+        n_left = _put_four(words, flight, first, some, n_left)
+        n_left = _put_four(words, flight, first + 4, others, n_left)
+    return n_left
+
+
+@helper
+def _advance_with_care(forest: Forest, keys: np.ndarray, flight: np.ndarray, n_walking: int) -> int:
+    """Like `_advance` by one step, for keys that may be missing."""
+    words, n_left = forest.words, 0
+    for turn in range(n_walking):
+        node, row = _take(flight, turn)
+        key = keys[row, words[node + COLUMN]]
+        goes_right = key > words[node + LIMIT]
+        goes_right &= (key != MISSING_KEY) | (forest.notes[note_of(node)] == 1)
+        child = np.uint64(words[node + LEFT]) + np.uint64(goes_right)
+        n_left = _put(words, flight, turn, child, n_left)
+    return n_left
+
+
+@helper
+def _take(flight: np.ndarray, turn: int) -> Walker:
+    walker = flight[at(WALKING, turn)]
+    return np.uint64(flight[at(NODE, walker)]), np.uint64(flight[at(ROW, walker)])
+
+
+@helper
+def _step(words: np.ndarray, keys: np.ndarray, walker: Walker) -> Walker:
+    node, row = walker
+    goes_right = keys[row, words[node + COLUMN]] > words[node + LIMIT]
+    return np.uint64(np.uint32(words[node + LEFT] + np.uint32(goes_right))), row
+
+
+@helper
+def _put(words: np.ndarray, flight: np.ndarray, turn: int, node: np.uint64, n_left: int) -> int:
+    """Save a walker's node, and queue it again unless that is a leaf."""
+    walker = flight[at(WALKING, turn)]
+    flight[at(NODE, walker)], flight[at(WALKING, n_left)] = node, walker
+    return n_left + int(words[node + COLUMN] != 0)
+
+
+@helper
+def _take_four(flight: np.ndarray, turn: int) -> Four:
+    a, b = _take(flight, turn), _take(flight, turn + 1)
+    return a, b, _take(flight, turn + 2), _take(flight, turn + 3)
+
+
+@helper
+def _step_four(words: np.ndarray, keys: np.ndarray, four: Four) -> Four:
+    a, b = _step(words, keys, four[0]), _step(words, keys, four[1])
+    return a, b, _step(words, keys, four[2]), _step(words, keys, four[3])
+
+
+@helper
+def _put_four(words: np.ndarray, flight: np.ndarray, turn: int, four: Four, n_left: int) -> int:
+    n_left = _put(words, flight, turn, four[0][0], n_left)
+    n_left = _put(words, flight, turn + 1, four[1][0], n_left)
+    n_left = _put(words, flight, turn + 2, four[2][0], n_left)
+    return _put(words, flight, turn + 3, four[3][0], n_left)
