@@ -9,6 +9,10 @@ from fastml._support.catalog import CATALOG
 
 PARAMETERS = {
     "LocalOutlierFactor": {"n_neighbors": 7, "novelty": True},
+    "RandomForestClassifier": {"n_estimators": 4},
+    "RandomForestRegressor": {"n_estimators": 4},
+    "ExtraTreesClassifier": {"n_estimators": 4},
+    "ExtraTreesRegressor": {"n_estimators": 4},
     "IsolationForest": {"n_estimators": 10},
     "KMeans": {"n_clusters": 3},
     "GaussianMixture": {"n_components": 2},
@@ -53,6 +57,8 @@ def answers(model, X):
     for method in row_methods(model):
         with np.errstate(divide="ignore"):
             result = getattr(model, method)(X)
+        if method == "decision_path" and isinstance(result, tuple):
+            result = result[0]  # a forest adds where each tree starts, which is not about rows
         for k, part in enumerate(result if isinstance(result, tuple) else [result]):
             found[f"{method} {k}"] = part.toarray() if sparse.issparse(part) else np.asarray(part)
     assert found

@@ -113,6 +113,13 @@ JOBS = {
     "KDE": Job(
         "neighbors.KernelDensity", {}, lambda: classes(8_000, 6), score_samples, negative_mean
     ),
+    "random forest": Job(
+        "ensemble.RandomForestClassifier",
+        SEED | CORES,
+        lambda: classes(6_000, 20),
+        predict,
+        misclassified,
+    ),
     "isolation forest": Job(
         "ensemble.IsolationForest",
         SEED | CORES,

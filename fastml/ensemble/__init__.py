@@ -1,7 +1,15 @@
 """Ensembles of trees. Names that fastml lacks are those of `sklearn.ensemble`."""
 
 from fastml._support.mirror import forward_to_sklearn
+from fastml.ensemble._forest.classifiers import ExtraTreesClassifier, RandomForestClassifier
+from fastml.ensemble._forest.regressors import ExtraTreesRegressor, RandomForestRegressor
 from fastml.ensemble._isolation_forest import IsolationForest
 
-__all__ = ["IsolationForest"]
+__all__ = [
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "IsolationForest",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
 __getattr__ = forward_to_sklearn(__name__)

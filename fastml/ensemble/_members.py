@@ -45,7 +45,7 @@ class TreeEnsemble:
     @functools.cached_property
     def estimators_(self) -> Any:
         """The fitted trees. Predictions follow if this is replaced, sliced or edited."""
-        if "_trees" not in vars(self):
+        if "_trees" not in vars(self) or self._fallback_cause:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'estimators_'")
         return self._build_members(self._trees)
 
@@ -56,12 +56,13 @@ class TreeEnsemble:
     def _packed(self) -> PackedTrees:
         """Return `_pack` of the current trees, which is kept until they change."""
         fits = self._fits()
-        seen, packed = self._lazy.get("packed", ((), None))
+        built = vars(self).setdefault("_lazy", {})  # a user may assemble a model without a fit
+        seen, packed = built.get("packed", ((), None))
         if packed is None or not _are_same(fits, seen):
             if not fits:
                 raise ValueError("estimators_ is empty, so there is no tree to predict with.")
             packed = self._pack(self._current_trees())
-            self._lazy["packed"] = fits, packed
+            built["packed"] = fits, packed
         return packed
 
     def _fits(self) -> list[Any]:
@@ -71,12 +72,10 @@ class TreeEnsemble:
             if "_trees" not in state:
                 check_is_fitted(self, "_trees")
             return self._trees
-        members = state["estimators_"]
-        members = members.ravel() if isinstance(members, np.ndarray) else members
-        try:
-            return [getattr(member, "_nodes", None) or member.tree_ for member in members]
-        except AttributeError as error:
-            raise NotFittedError(f"estimators_ must hold fitted decision trees: {error}") from None
+        fits = _fits_of(state["estimators_"])
+        if not all(fits):
+            raise NotFittedError("estimators_ must hold fitted decision trees, and nothing else.")
+        return fits
 
     def __len__(self) -> int:
         state = vars(self)
@@ -86,7 +85,8 @@ class TreeEnsemble:
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()
         trees, members = state.pop("_trees", None), state.get("estimators_")
-        if trees and not self._fallback_cause and (members is None or _hold(members, trees)):
+        is_unedited = trees and (members is None or _are_same(_fits_of(members), trees))
+        if is_unedited and not self._fallback_cause:
             state.pop("estimators_", None)
             state["_joined_trees"] = _join(trees)
         return state
@@ -116,9 +116,11 @@ def _are_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
     return first is second or (len(first) == len(second) and all(map(operator.is_, first, second)))
 
 
-def _hold(members: Any, trees: list[Saved]) -> bool:
+def _fits_of(members: Any) -> list[Any]:
+    """Return scikit-learn's `Tree` where a member owns one, or else its arrays, or else None."""
     members = members.ravel() if isinstance(members, np.ndarray) else members
-    return _are_same([getattr(member, "_nodes", None) for member in members], trees)
+    states = [getattr(member, "__dict__", {}) for member in members]
+    return [state.get("tree_") or state.get("_nodes") for state in states]
 
 
 def _as_nodes(fit: Any, n_features: int) -> Nodes:

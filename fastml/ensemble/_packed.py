@@ -70,6 +70,21 @@ class PackedTrees:
 
         self._run_tiles(add_tile, X, len(weights))
 
+    def add_values_where(
+        self, X: Any, sums: np.ndarray, masks: Sequence[np.ndarray], first: int
+    ) -> None:
+        """Like `add_values`, but tree `first + t` adds only to the rows that `masks[t]` flags."""
+        self._check_range(first, first + len(masks))
+
+        def add_tile(start: int, stop: int) -> None:
+            keys, is_plain = self._read_tile(X, start, stop)
+            flight, part = new_flight(), sums[start:stop]
+            for t, mask in enumerate(masks, first):
+                rows = ALL_ROWS[: stop - start].compress(mask[start:stop])
+                add_leaves(self._forest, t, self._ones[:1], keys, rows, is_plain, flight, part)
+
+        self._run_tiles(add_tile, X, len(masks))
+
     def mean_values(self, X: Any) -> np.ndarray:
         """Return (rows, outputs): the leaf values, averaged over the trees."""
         sums = np.zeros((X.shape[0], self.n_outputs))

@@ -14,6 +14,7 @@ import pytest
 from fastml._support.catalog import CATALOG
 
 TREES = ["tree.tests.test_tree", "tree.tests.test_monotonic_tree", "tree.tests.test_export"]
+FORESTS = ["ensemble.tests.test_forest", "tree.tests.test_monotonic_tree"]
 NEIGHBOURS = ["neighbors.tests.test_neighbors", "neighbors.tests.test_neighbors_pipeline"]
 TEST_MODULES = {
     "DecisionTreeClassifier": TREES,
@@ -23,6 +24,10 @@ TEST_MODULES = {
     "KNeighborsRegressor": NEIGHBOURS,
     "LocalOutlierFactor": ["neighbors.tests.test_lof"],
     "KernelDensity": ["neighbors.tests.test_kde"],
+    "RandomForestClassifier": FORESTS,
+    "RandomForestRegressor": FORESTS,
+    "ExtraTreesClassifier": FORESTS,
+    "ExtraTreesRegressor": FORESTS,
     "IsolationForest": ["ensemble.tests.test_iforest"],
     "KMeans": ["cluster.tests.test_k_means"],
     "GaussianMixture": ["mixture.tests.test_gaussian_mixture", "mixture.tests.test_mixture"],

@@ -1,0 +1,18 @@
+"""Jobs that compile the forests' kernels. Their grower is that of the decision trees."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from fastml.ensemble import RandomForestClassifier
+
+X, Y = np.eye(4), np.array([0, 1, 1, 0])
+
+
+def _grow_and_ask() -> object:
+    forest = RandomForestClassifier(20, random_state=0).fit(X, Y)
+    return forest.predict(np.tile(X, (64, 1))), forest.decision_path(sparse.csr_array(X))
+
+
+JOBS: list[Callable[[], object]] = [_grow_and_ask]
