@@ -127,6 +127,16 @@ JOBS = {
         score_samples,
         misranked,
     ),
+    "AdaBoost": Job(
+        "ensemble.AdaBoostClassifier", SEED, lambda: classes(20_000, 12), predict, misclassified
+    ),
+    "exact boosting": Job(
+        "ensemble.GradientBoostingRegressor",
+        SEED,
+        lambda: curve(10_000, 10),
+        predict,
+        lambda values, data: 1 - r2_score(data.truth, values),
+    ),
     "k-means": Job(
         "cluster.KMeans",
         SEED | {"n_clusters": 50},

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import sklearn
 from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import get_tags
 
 import fastml
@@ -38,6 +39,8 @@ BOOKKEEPING = [
     "*:get_metadata_routing",
     "ensemble/_bootstrap.py:_get_n_samples_bootstrap",
     "ensemble/_iforest.py:_get_estimator",
+    "model_selection/_split.py:*",  # the rows that early stopping holds out
+    "dummy.py:fit",  # wraps the baseline of gradient boosting as `init_`
     "manifold/_t_sne.py:_n_features_out",
     "mixture/_gaussian_mixture.py:_n_parameters",
     "neighbors/_base.py:_check_algorithm_metric",
@@ -61,6 +64,10 @@ VARIANTS = {
     "ExtraTreesClassifier": [{"class_weight": "balanced_subsample", "bootstrap": True}],
     "ExtraTreesRegressor": [{"criterion": "poisson", "ccp_alpha": 0.01}],
     "IsolationForest": [{"contamination": 0.1, "max_features": 0.5, "bootstrap": True}],
+    "AdaBoostClassifier": [{"estimator": DecisionTreeClassifier(max_depth=2)}],
+    "AdaBoostRegressor": [{"estimator": DecisionTreeRegressor(min_samples_leaf=3)}],
+    "GradientBoostingClassifier": [{"subsample": 0.5, "n_iter_no_change": 2}],
+    "GradientBoostingRegressor": [{"loss": "huber", "init": "zero"}],
     "KMeans": [{"algorithm": "elkan", "init": "random"}],
     "GaussianMixture": [{"covariance_type": "diag", "init_params": "k-means++"}],
     "TSNE": [{"method": "exact", "metric": "manhattan"}, {"init": "random"}],
@@ -100,7 +107,8 @@ def call_every_method(model, X, y):
             continue
         if inspect.ismethod(method := getattr(model, name)):
             parameters = inspect.signature(method).parameters
-            with np.errstate(divide="ignore"):
+            excused = [NotImplementedError] * (name == "get_metadata_routing")  # as in AdaBoost
+            with np.errstate(divide="ignore"), contextlib.suppress(*excused):
                 method(**{key: value for key, value in [("X", X), ("y", y)] if key in parameters})
 
 

@@ -1,0 +1,255 @@
+"""AdaBoost: each round fits a member with more weight on the rows that earlier ones got wrong.
+
+(Zhu, Zou, Rosset and Hastie, Multi-class AdaBoost, 2009; Drucker, Improving Regressors using
+Boosting Techniques, 1997.)
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import sklearn.ensemble
+from scipy import special
+
+from fastml._kernels.boosting.quantiles import row_medians
+from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml._support.memory import require_memory
+from fastml._support.threads import run_blocks
+from fastml.ensemble._ada.learners import ClassTrees, ValueTrees
+from fastml.ensemble._ada.rounds import SHARED_PARAMETERS, Rounds
+from fastml.ensemble._packed import PackedTrees
+from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from fastml.tree._nodes import Nodes, find_leaves
+
+OPINIONS_PER_TASK = 2**16
+
+
+class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClassifier):
+    """A weighted vote of weak classifiers, by default decision stumps.
+
+    Parameters, methods and attributes are those of `sklearn.ensemble.AdaBoostClassifier`. The same
+    `random_state` gives the same model, but where rounding chooses among equally good splits.
+    Decision trees, scikit-learn's too, grow in fastml's kernels; other learners by their own `fit`.
+
+    Examples
+    --------
+    >>> from fastml.ensemble import AdaBoostClassifier
+    >>> model = AdaBoostClassifier().fit([[1], [2], [5], [8], [9]], ["a", "a", "b", "a", "a"])
+    >>> model.predict([[0], [5], [10]]).tolist()
+    ['a', 'b', 'a']
+    """
+
+    _known_parameters = SHARED_PARAMETERS
+    _tree_class, _tree_learners, _default_depth = DecisionTreeClassifier, ClassTrees, 1
+    get_metadata_routing = sklearn.ensemble.AdaBoostClassifier.get_metadata_routing
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add members until there are `n_estimators`, or one is perfect or only guesses."""
+        self._boost(X, y, sample_weight)
+        return self
+
+    @computes
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each class's lead in the vote: (rows, classes), or of two, the second's."""
+        for_trees = self._has_plain_trees()
+        X = self._check_queries(X, for_trees)
+        votes = np.zeros((X.shape[0], len(self.classes_)))
+        if for_trees:
+            self._packed().add_values(X, votes, self._says())
+        else:
+            for say, ballots in self._ballots(X, for_trees):
+                votes += say * ballots
+        return _leads(votes, self.estimator_weights_.sum())
+
+    @computes
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class that wins each row's vote; the first, if they tie."""
+        return self._winners(self.decision_function(X))
+
+    @computes
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the softmax of the leads: (rows, classes)."""
+        return _probabilities(self.decision_function(X))
+
+    @computes
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the natural logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    @computes
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `decision_function` after each round."""
+        for_trees = self._has_plain_trees()
+        X = self._check_queries(X, for_trees)
+        votes, total = np.zeros((X.shape[0], len(self.classes_))), 0.0
+        for say, ballots in self._ballots(X, for_trees):
+            votes += say * ballots
+            total += say
+            yield _leads(votes, total)
+
+    @computes
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` after each round."""
+        return (self._winners(leads) for leads in self.staged_decision_function(X))
+
+    @computes
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict_proba` after each round."""
+        return (_probabilities(leads) for leads in self.staged_decision_function(X))
+
+    def _play_round(
+        self, learners: Any, weights: np.ndarray, rng: np.random.RandomState, is_first: bool
+    ) -> tuple[Any, float, float]:
+        member, predictions = learners.fit_weighted(weights, rng)
+        if is_first:
+            self.classes_, self.n_classes_ = learners.classes, len(learners.classes)
+        missed = weights * (predictions != learners.y)
+        error = missed.sum() / weights.sum()
+        if error == 0:
+            return member, 1.0, 0.0
+        if error >= 1 - 1 / self.n_classes_:
+            if is_first:
+                raise ValueError(
+                    "The first member is worse than random, or no better, so AdaBoost cannot start."
+                )
+            return None, 0.0, error
+        say = self.learning_rate * (math.log((1 - error) / error) + math.log(self.n_classes_ - 1))
+        with np.errstate(over="ignore", invalid="ignore"):  # the next round warns of it
+            weights += missed * np.expm1(say)
+        return member, say, error
+
+    def _pack(self, trees: list[Nodes]) -> PackedTrees:
+        return PackedTrees(trees, [_ballots_of(tree) for tree in trees], self.n_features_in_)
+
+    def _ballots(self, X: Any, for_trees: bool) -> Iterator[tuple[float, np.ndarray]]:
+        """Yield each member's say, and (rows, classes) with a one for the class it predicts."""
+        if for_trees:
+            trees = self._current_trees()
+            ballots = (_ballots_of(tree).take(find_leaves(tree, X), axis=0) for tree in trees)
+        else:
+            ballots = (np.c_[member.predict(X)] == self.classes_ for member in self.estimators_)
+        return zip(self._says(), ballots, strict=False)
+
+    def _winners(self, leads: np.ndarray) -> np.ndarray:
+        return self.classes_.take(leads > 0 if leads.ndim == 1 else leads.argmax(axis=1))
+
+
+def _ballots_of(tree: Nodes) -> np.ndarray:
+    shares = tree.value[:, 0]
+    return (shares.argmax(axis=1)[:, None] == np.arange(shares.shape[1])).astype(np.float64)
+
+
+def _leads(votes: np.ndarray, total: float) -> np.ndarray:
+    """Return each class's votes less the mean of the others', as shares of the total."""
+    n_classes = votes.shape[1]
+    if n_classes == 2:
+        return (votes[:, 1] - votes[:, 0]) / (total / 2)
+    if n_classes == 1:
+        return np.zeros_like(votes)
+    shares = votes / total
+    return shares - (shares.sum(axis=1, keepdims=True) - shares) / (n_classes - 1)
+
+
+def _probabilities(leads: np.ndarray) -> np.ndarray:
+    if leads.ndim == 1:
+        return special.expit(leads[:, None] * np.array([-1.0, 1.0]))
+    return special.softmax(leads / max(leads.shape[1] - 1, 1), axis=1)
+
+
+class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegressor):
+    """A weighted median of weak regressors, by default trees of depth three.
+
+    Parameters, methods and attributes are those of `sklearn.ensemble.AdaBoostRegressor`. The same
+    `random_state` gives the same model, but where rounding chooses among equally good splits.
+    Decision trees, scikit-learn's too, grow in fastml's kernels; other learners by their own `fit`.
+
+    Examples
+    --------
+    >>> from fastml.ensemble import AdaBoostRegressor
+    >>> X, y = [[x] for x in range(20)], [10] * 10 + [30] * 10
+    >>> AdaBoostRegressor(random_state=0).fit(X, y).predict([[2], [17]]).tolist()
+    [10.0, 30.0]
+    """
+
+    _known_parameters = SHARED_PARAMETERS + " loss"
+    _tree_class, _tree_learners, _default_depth = DecisionTreeRegressor, ValueTrees, 3
+    get_metadata_routing = sklearn.ensemble.AdaBoostRegressor.get_metadata_routing
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add members until there are `n_estimators`, or one is perfect or too weak."""
+        self._boost(X, y, sample_weight)
+        return self
+
+    @computes
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the weighted median of the members' predictions."""
+        for_trees = self._has_plain_trees()
+        X, says = self._check_queries(X, for_trees), self._says()
+        if not for_trees:
+            return _medians(self._opinions(X, for_trees), says)
+        packed, medians = self._packed(), np.empty(X.shape[0])
+
+        def settle(start: int, stop: int) -> None:
+            opinions = np.zeros((stop - start, packed.n_trees))
+            packed.add_values(X[start:stop], opinions)
+            medians[start:stop] = _medians(opinions, says)
+
+        run_blocks(settle, len(medians), OPINIONS_PER_TASK // len(says) + 1)
+        return medians
+
+    @computes
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield `predict` after each round."""
+        for_trees = self._has_plain_trees()
+        opinions, says = self._opinions(self._check_queries(X, for_trees), for_trees), self._says()
+        for count in range(1, len(says) + 1):
+            yield _medians(opinions, says[:count])
+
+    def _play_round(
+        self, learners: Any, weights: np.ndarray, rng: np.random.RandomState, is_first: bool
+    ) -> tuple[Any, float, float]:
+        member, predictions = learners.fit_resampled(weights, rng)
+        losses = np.abs(np.subtract(predictions, learners.y, dtype=np.float64)) * (weights > 0)
+        if not np.isfinite(worst := losses.max()):
+            raise ValueError("A member's errors are NaN or infinite.")
+        losses /= worst or 1.0
+        if self.loss != "linear":
+            losses = losses * losses if self.loss == "square" else 1 - np.exp(-losses)
+        error = (weights * losses).sum()
+        if error == 0:
+            return member, 1.0, 0.0
+        if error >= 0.5:
+            return member if is_first else None, 0.0, error
+        say = self.learning_rate * math.log((1 - error) / error)
+        weights *= np.exp(say * (losses - 1))
+        return member, say, error
+
+    def _pack(self, trees: list[Nodes]) -> PackedTrees:
+        values = [tree.value[:, 0, :1] for tree in trees]
+        return PackedTrees(trees, values, self.n_features_in_, np.arange(len(trees)))
+
+    def _opinions(self, X: Any, for_trees: bool) -> np.ndarray:
+        """Return each member's predictions: (rows, members)."""
+        require_memory(8 * X.shape[0] * len(self), "Asking all members", "Ask for fewer rows.")
+        opinions = np.zeros((X.shape[0], len(self)))
+        if for_trees:
+            self._packed().add_values(X, opinions)
+        else:
+            for column, member in zip(opinions.T, self.estimators_, strict=True):
+                column[:] = member.predict(X)
+        return opinions
+
+
+def _medians(opinions: np.ndarray, says: np.ndarray) -> np.ndarray:
+    """Return the weighted median of each row's first opinions, one for each say."""
+    medians = np.empty(len(opinions))
+
+    def settle(start: int, stop: int) -> None:
+        some = opinions[start:stop, : len(says)].copy()
+        row_medians(some, says, np.empty_like(says), medians[start:stop])
+
+    run_blocks(settle, len(medians), OPINIONS_PER_TASK // len(says) + 1)
+    return medians

@@ -1,0 +1,46 @@
+"""The trees of boosting: grown one after another on the same X, which each then predicts."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml.tree._columns import read_columns
+from fastml.tree._growing import Grower
+from fastml.tree._nodes import Nodes, find_leaves
+from fastml.tree._targets import Targets
+
+
+class WeakTrees:
+    """Grows up to `n_trees` trees like `template` on a float32 X, dense or sparse."""
+
+    def __init__(self, template: Any, X: Any, n_trees: int, room: float) -> None:
+        self._X = X.tocsc() if sparse.issparse(X) else X
+        self._grower = Grower(template, read_columns(self._X), n_trees, room)
+
+    def grow(self, targets: Targets, seed: int) -> tuple[Nodes, np.ndarray]:
+        """Return a tree and the leaf of every row, also of those without weight."""
+        if targets.weights.min() > 0:
+            leaves = np.empty(self._X.shape[0], np.intp)
+            return self._grower.grow(targets, seed, leaves), leaves
+        tree = self._grower.grow(targets, seed)
+        return tree, leaves_of(tree, self._X)
+
+
+def room_beside(X: Any) -> float:
+    """Return the bytes that a sorted copy may take, for X as the user gave it."""
+    return 2 * getattr(X, "nbytes", math.inf)
+
+
+def leaves_of(tree: Nodes, X: Any) -> np.ndarray:
+    """Return the leaf of each row. Of an X that lies by columns, only the tree's few are read."""
+    if X.format == "csr" if sparse.issparse(X) else X.flags.c_contiguous:
+        return find_leaves(tree, X)
+    used, places = np.unique(tree.feature * (tree.children[:, 0] >= 0), return_inverse=True)
+    if sparse.issparse(X):
+        rows = X[:, used].tocsr()
+    else:
+        rows = np.empty((len(X), len(used)), np.float32)
+        np.stack([X[:, feature] for feature in used], axis=1, out=rows)
+    return find_leaves(tree._replace(feature=places.astype(np.int32)), rows)

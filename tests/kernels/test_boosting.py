@@ -1,0 +1,62 @@
+"""The kernels of AdaBoost and exact gradient boosting against their NumPy twins."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastml._kernels.boosting import leaves as kernels
+from fastml._kernels.boosting.quantiles import row_medians
+from fastml._kernels.boosting.sampling import choose_subset
+from fastml.ensemble._ada.learners import resample
+from fastml.ensemble._losses import KINDS
+from tests.reference import boosting as twin
+from tests.reference.losses import derivatives
+
+
+@pytest.mark.parametrize("size", [1, 77, 200])
+def test_a_subset_has_its_size(size):
+    draws, chosen = np.random.default_rng(0).random(200), np.empty(200, bool)
+    choose_subset(draws, size, chosen)
+    assert_array_equal(chosen, twin.subset(draws, size))
+    assert chosen.sum() == size
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 64, 5000])
+@pytest.mark.parametrize("skew", [0, 1, 40])
+def test_resampling_draws_what_numpy_draws(n_rows, skew):
+    weights = np.random.default_rng(0).random(n_rows) ** skew
+    weights[1::3] = 0
+    weights /= weights.sum()
+    expected = np.random.RandomState(1).choice(n_rows, n_rows, p=weights)
+    assert_array_equal(resample(weights, np.random.RandomState(1)), expected)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 8, 51])
+@pytest.mark.parametrize("n_values", [2, 1000])
+def test_medians_of_rows(n_columns, n_values):
+    rng = np.random.default_rng(0)
+    values = rng.integers(n_values, size=(300, n_columns)).astype(float)
+    weights, found = rng.integers(1, 4, n_columns).astype(float), np.empty(300)
+    row_medians(values.copy(), weights, np.empty(n_columns), found)
+    assert_array_equal(found, twin.weighted_medians(values, weights))
+
+
+@pytest.mark.parametrize(
+    ("name", "n_outputs"), [("binomial", 1), ("exponential", 1), ("multinomial", 3)]
+)
+def test_sums_of_derivatives(name, n_outputs):
+    rng, output = np.random.default_rng(0), n_outputs - 1
+    y, raw = rng.integers(max(n_outputs, 2), size=99) * 1.0, rng.normal(size=(n_outputs, 99))
+    weights, leaves, sums = rng.random(99), rng.integers(1, 6, 99), np.zeros((7, 2))
+    gradients, hessians = (part[output] for part in derivatives(name, 0, y, raw))
+    kernels.sum_derivatives(KINDS[name], output, y, -gradients, weights, leaves, sums)
+    assert_allclose(sums[:, 0], twin.sums_by_leaf(-gradients, weights, leaves, 7))
+    assert_allclose(sums[:, 1], twin.sums_by_leaf(hessians, weights, leaves, 7))
+
+
+def test_rows_are_grouped_by_leaf():
+    leaves = np.random.default_rng(0).choice([1, 2, 5], 50)
+    spans, rows = np.empty((7, 2), np.int64), np.empty(50, np.uint32)
+    kernels.group_rows(leaves, spans, rows)
+    for node, span in enumerate(spans):
+        assert_array_equal(rows[slice(*span)], np.flatnonzero(leaves == node))
