@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastml._kernels.boosting import leaves as kernels
 from fastml._kernels.boosting.quantiles import row_medians
 from fastml._kernels.boosting.sampling import choose_subset
+from fastml._kernels.boosting.weights import LEAST_WEIGHT, reweigh, weigh
 from fastml.ensemble._ada.learners import resample
 from fastml.ensemble._losses import KINDS
 from tests.reference import boosting as twin
@@ -29,6 +30,17 @@ def test_resampling_draws_what_numpy_draws(n_rows, skew):
     weights /= weights.sum()
     expected = np.random.RandomState(1).choice(n_rows, n_rows, p=weights)
     assert_array_equal(resample(weights, np.random.RandomState(1)), expected)
+
+
+@pytest.mark.parametrize("n_rows", [1, 8, 203])
+def test_reweighting(n_rows):
+    rng = np.random.default_rng(0)
+    weights = rng.random(n_rows) ** 30 * (np.arange(n_rows) % 5 < 4)
+    is_missed, is_present = rng.random(n_rows) < 0.4, weights > 0
+    assert_allclose(weigh(weights, is_missed.view("u1")), [weights @ is_missed, weights.sum()])
+    raised = weights * 3.0**is_missed
+    reweigh(weights, is_missed.view("u1"), 3.0, raised.sum(), is_present.view("u1"))
+    assert_allclose(weights, (raised / raised.sum()).clip(min=LEAST_WEIGHT) * is_present)
 
 
 @pytest.mark.parametrize("n_columns", [1, 2, 3, 8, 51])

@@ -6,7 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastml.ensemble import AdaBoostRegressor, GradientBoostingClassifier, GradientBoostingRegressor
+from fastml.ensemble import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 
 X, Y = np.arange(20.0)[:, None], np.arange(20) // 10
 
@@ -16,6 +21,7 @@ def _fit_and_predict(model: Any) -> object:
 
 
 JOBS: list[Callable[[], object]] = [
+    partial(_fit_and_predict, AdaBoostClassifier()),
     partial(_fit_and_predict, AdaBoostRegressor()),
     partial(_fit_and_predict, GradientBoostingClassifier(subsample=0.5)),
     partial(_fit_and_predict, GradientBoostingRegressor(loss="huber")),

@@ -12,12 +12,15 @@ import numpy as np
 import sklearn.ensemble
 from scipy import special
 
+from fastml._kernels.boosting.losses import LARGEST_EXPONENT
 from fastml._kernels.boosting.quantiles import row_medians
+from fastml._kernels.boosting.weights import weigh
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.ensemble._ada.learners import ClassTrees, ValueTrees
 from fastml.ensemble._ada.rounds import SHARED_PARAMETERS, Rounds
+from fastml.ensemble._ada.shares import Shares
 from fastml.ensemble._packed import PackedTrees
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._nodes import Nodes, find_leaves
@@ -100,13 +103,14 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
         return (_probabilities(leads) for leads in self.staged_decision_function(X))
 
     def _play_round(
-        self, learners: Any, weights: np.ndarray, rng: np.random.RandomState, is_first: bool
+        self, learners: Any, shares: Shares, rng: np.random.RandomState, is_first: bool
     ) -> tuple[Any, float, float]:
-        member, predictions = learners.fit_weighted(weights, rng)
+        member, predictions = learners.fit_weighted(shares.values, rng)
         if is_first:
             self.classes_, self.n_classes_ = learners.classes, len(learners.classes)
-        missed = weights * (predictions != learners.y)
-        error = missed.sum() / weights.sum()
+        is_missed = np.not_equal(np.ravel(predictions), learners.y).view(np.uint8)
+        missed, total = weigh(shares.values, is_missed)
+        error = missed / total
         if error == 0:
             return member, 1.0, 0.0
         if error >= 1 - 1 / self.n_classes_:
@@ -116,8 +120,8 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
                 )
             return None, 0.0, error
         say = self.learning_rate * (math.log((1 - error) / error) + math.log(self.n_classes_ - 1))
-        with np.errstate(over="ignore", invalid="ignore"):  # the next round warns of it
-            weights += missed * np.expm1(say)
+        factor = math.exp(say) if say < LARGEST_EXPONENT else math.inf
+        shares.multiply(is_missed, factor, total - missed + factor * missed)
         return member, say, error
 
     def _pack(self, trees: list[Nodes]) -> PackedTrees:
@@ -209,10 +213,12 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
             yield _medians(opinions, says[:count])
 
     def _play_round(
-        self, learners: Any, weights: np.ndarray, rng: np.random.RandomState, is_first: bool
+        self, learners: Any, shares: Shares, rng: np.random.RandomState, is_first: bool
     ) -> tuple[Any, float, float]:
+        weights = shares.values
         member, predictions = learners.fit_resampled(weights, rng)
-        losses = np.abs(np.subtract(predictions, learners.y, dtype=np.float64)) * (weights > 0)
+        losses = np.subtract(np.ravel(predictions), learners.y, dtype=np.float64)
+        np.abs(losses, out=losses)[weights == 0] = 0
         if not np.isfinite(worst := losses.max()):
             raise ValueError("A member's errors are NaN or infinite.")
         losses /= worst or 1.0
@@ -225,6 +231,7 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
             return member if is_first else None, 0.0, error
         say = self.learning_rate * math.log((1 - error) / error)
         weights *= np.exp(say * (losses - 1))
+        shares.normalise()
         return member, say, error
 
     def _pack(self, trees: list[Nodes]) -> PackedTrees:
@@ -239,7 +246,7 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
             self._packed().add_values(X, opinions)
         else:
             for column, member in zip(opinions.T, self.estimators_, strict=True):
-                column[:] = member.predict(X)
+                column[:] = np.ravel(member.predict(X))
         return opinions
 
 

@@ -17,13 +17,12 @@ from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.boosting import refuse_routing
 from fastml._support.validation import validate, validate_queries
 from fastml.ensemble._ada.learners import AnyLearners, as_plain_tree, saved_parameters
+from fastml.ensemble._ada.shares import Shares
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
 from fastml.ensemble._weak_trees import room_beside
 from fastml.tree._nodes import importances
 
 SHARED_PARAMETERS = "estimator n_estimators learning_rate random_state"
-# A row that has weight keeps at least this share, so that it can matter again.
-LEAST_WEIGHT = np.finfo(np.float64).eps
 ANY_ARRAY = {"dtype": None, "allow_nd": True}
 
 
@@ -40,9 +39,9 @@ class Rounds(ReportsProgress, TreeEnsemble):
     _tree_parameters: dict[str, Any] | None = None
 
     def _play_round(
-        self, learners: Any, weights: np.ndarray, rng: np.random.RandomState, is_first: bool
+        self, learners: Any, shares: Shares, rng: np.random.RandomState, is_first: bool
     ) -> tuple[Any, float, float]:
-        """Fit a member and update `weights`. Return it, or None, with its say and its error.
+        """Fit a member and update `shares`. Return it, or None, with its say and its error.
 
         A say of zero means that it is too weak for boosting to go on.
         """
@@ -64,8 +63,9 @@ class Rounds(ReportsProgress, TreeEnsemble):
         options = ANY_ARRAY if tree is None else {"dtype": np.float32}
         is_numeric = not is_classifier(self)
         X, y = validate(self, X, y, accept_sparse=["csr", "csc"], y_numeric=is_numeric, **options)
-        weights = check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-        weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # so that their sum is finite
+        shares = Shares(
+            check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        )
         if is_numeric:
             assert_all_finite(np.asarray(y, np.float64), input_name="y")
         elif not has_fit_parameter(self.estimator_, "sample_weight"):
@@ -82,24 +82,21 @@ class Rounds(ReportsProgress, TreeEnsemble):
         self.estimator_weights_ = np.zeros(self.n_estimators)
         self.estimator_errors_ = np.ones(self.n_estimators)
         with self._report_fit(X, y, steps=self.n_estimators) as fit:
-            self._play_rounds(learners, weights, fit)
+            self._play_rounds(learners, shares, fit)
 
-    def _play_rounds(self, learners: Any, weights: np.ndarray, fit: Task) -> None:
+    def _play_rounds(self, learners: Any, shares: Shares, fit: Task) -> None:
         rng = check_random_state(self.random_state)
-        floor = LEAST_WEIGHT if weights.all() else LEAST_WEIGHT * (weights > 0)
         for i in range(self.n_estimators):
-            total = weights.sum()
-            if not total < np.inf:
+            if not shares.total < np.inf:
                 warnings.warn(
                     f"Sample weights have reached infinite values, at iteration {i - 1}, so "
                     "boosting stops there. Try lowering the learning rate.",
                     stacklevel=2,
                 )
-            if not 0 < total < np.inf:
+            if not 0 < shares.total < np.inf:
                 return
-            np.maximum(np.divide(weights, total, out=weights), floor, out=weights)
             with fit.subtask("round", snapshot=self._snapshot) as step:
-                member, say, error = self._play_round(learners, weights, rng, i == 0)
+                member, say, error = self._play_round(learners, shares, rng, i == 0)
                 if member is not None:
                     self._admit(member)
                 if say:
@@ -156,13 +153,13 @@ class Rounds(ReportsProgress, TreeEnsemble):
     def feature_importances_(self) -> np.ndarray:
         """The mean of the members' importances, weighted by their say."""
         if self._has_plain_trees():
-            shares = [importances(tree, self.n_features_in_) for tree in self._current_trees()]
+            each = [importances(tree, self.n_features_in_) for tree in self._current_trees()]
         else:
-            shares = [member.feature_importances_ for member in self.estimators_]
+            each = [member.feature_importances_ for member in self.estimators_]
         says = self._says()
         if not says.any():  # the first member was too weak, and is kept alone
-            return shares[0]
-        return says @ np.array(shares[: len(says)]) / self.estimator_weights_.sum()
+            return each[0]
+        return says @ np.array(each[: len(says)]) / self.estimator_weights_.sum()
 
 
 def _is_plain(tree: dict[str, Any], classes: np.ndarray | None) -> bool:
