@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-# For a longer frame the general checks are a small part of the work.
-_SHORT_FRAME = 256
+# For a longer list or frame the general checks are a small part of the work.
+_FEW_ROWS = 256
 # Up to so many values, the general checks take longer than reading them.
 _SMALL_ARRAY = 2**16
 
@@ -36,14 +36,22 @@ def validate_queries(
     every error, goes through them. `finite` is their `ensure_all_finite`; where it is
     "allow-nan", a sparse X may still hold no NaN.
     """
-    rows = _plain_rows(X, vars(estimator).get("feature_names_in_"))
-    if rows is not None and rows.shape[1] == estimator.n_features_in_:
+    rows = plain_queries(estimator, X)
+    if rows is not None:
         rows = np.asarray(rows, dtype, order="C")
         if rows.flags.aligned and not (finite and _has_unfit_value(rows, finite == "allow-nan")):
             return rows
     finite = finite and (sparse.issparse(X) or finite)
     options = {"dtype": dtype, "accept_sparse": sparse_format, "order": "C"}
     return validate(estimator, X, reset=False, ensure_all_finite=finite, **options)
+
+
+def plain_queries(estimator: Any, X: Any) -> np.ndarray | None:
+    """Return X as an array of any real dtype and layout, if only its values remain to check."""
+    names = vars(estimator).get("feature_names_in_")
+    if names is not None or type(X) is not np.ndarray:
+        X = _read_few_rows(X, None if names is None else names.tolist())
+    return X if is_plain(X, 2) and X.shape[1] == estimator.n_features_in_ else None
 
 
 def is_plain(array: Any, n_axes: int) -> bool:
@@ -63,16 +71,21 @@ def record_features(estimator: Any, X: np.ndarray) -> None:
     vars(estimator).pop("feature_names_in_", None)
 
 
-def _plain_rows(X: Any, names: np.ndarray | None) -> np.ndarray | None:
-    if names is not None:
-        pandas = sys.modules.get("pandas")
-        is_short_frame = pandas and type(X) is pandas.DataFrame and len(X) <= _SHORT_FRAME
-        if not (is_short_frame and X.columns.tolist() == names.tolist()):
+def _read_few_rows(X: Any, names: list[str] | None) -> np.ndarray | None:
+    """Convert a short list or frame, if its columns have just these names, or none."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if type(X) is list and len(X) <= _FEW_ROWS and names is None:
+        return np.array(X)
+    if polars and type(X) is polars.DataFrame and len(X) <= _FEW_ROWS and X.columns == names:
+        rows = np.array(X.rows(), object)
+    elif pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS:
+        if (None if type(X.columns) is pandas.RangeIndex else X.columns.tolist()) != names:
             return None
-        X = X.to_numpy()
-        if X.dtype == object and set(map(type, X.flat)) <= {bool, int, float}:
-            X = X.astype(np.float64)  # Boolean columns beside numeric ones
-    return X if is_plain(X, 2) else None
+        rows = X.to_numpy()
+    else:
+        return None
+    is_mixed = rows.dtype == object and set(map(type, rows.flat)) <= {bool, int, float}
+    return rows.astype(np.float64) if is_mixed else rows
 
 
 def _has_unfit_value(rows: np.ndarray, allow_nan: bool) -> bool:

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -29,6 +30,8 @@ def fitted_on(X):
         FRAME.astype(float),
         FRAME.convert_dtypes(),
         pd.DataFrame(ROWS),
+        [[1, True, 0.1]],
+        pl.DataFrame(FRAME.to_dict("list")),
     ],
 )
 def test_queries_are_what_scikit_learn_makes_of_them(X):
@@ -48,6 +51,10 @@ def test_queries_are_what_scikit_learn_makes_of_them(X):
         (ROWS, np.array([[np.nan, 0, -np.inf]]), "allow-nan", "infinity"),
         (ROWS, sparse.csr_array(ROWS * np.nan), "allow-nan", "NaN"),
         (FRAME, FRAME[["b", "a", "c"]], True, "same order"),
+        (FRAME, pl.DataFrame(ROWS, schema=list("bac"), orient="row"), True, "same order"),
+        (FRAME, pl.DataFrame({"a": [None], "b": [1], "c": [2]}), True, "NaN"),
+        (ROWS, [[1, 2, 3], [4]], True, "inhomogeneous"),
+        (ROWS, [1, 2, 3], True, "2D array"),
         (FRAME, FRAME.assign(a=["x", "y"]), True, "string"),
     ],
 )
@@ -60,7 +67,10 @@ def test_missing_values_pass_where_allowed():
     assert np.isnan(validate_queries(fitted_on(ROWS), ROWS * np.nan, np.float32, "allow-nan")).all()
 
 
-@pytest.mark.parametrize(("trained", "X"), [(FRAME, ROWS), (ROWS, FRAME)])
+@pytest.mark.parametrize(
+    ("trained", "X"),
+    [(FRAME, ROWS), (FRAME, ROWS.tolist()), (FRAME, pd.DataFrame(ROWS)), (ROWS, FRAME)],
+)
 def test_lost_or_new_names_are_warned_of(trained, X):
     with pytest.warns(UserWarning, match="feature names"):
         validate_queries(fitted_on(trained), X, np.float32)
