@@ -56,7 +56,7 @@ class TreeEnsemble:
     def _packed(self) -> PackedTrees:
         """Return `_pack` of the current trees, which is kept until they change."""
         fits = self._fits()
-        built = vars(self).setdefault("_lazy", {})  # a user may assemble a model without a fit
+        built = self.__dict__.setdefault("_lazy", {})  # a user may assemble a model without a fit
         seen, packed = built.get("packed", ((), None))
         if packed is None or not _are_same(fits, seen):
             if not fits:
@@ -73,7 +73,7 @@ class TreeEnsemble:
                 check_is_fitted(self, "_trees")
             return self._trees
         fits = _fits_of(state["estimators_"])
-        if not all(fits):
+        if fits is None:
             raise NotFittedError("estimators_ must hold fitted decision trees, and nothing else.")
         return fits
 
@@ -85,7 +85,7 @@ class TreeEnsemble:
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()
         trees, members = state.pop("_trees", None), state.get("estimators_")
-        is_unedited = trees and (members is None or _are_same(_fits_of(members), trees))
+        is_unedited = trees and (members is None or _are_same(_fits_of(members) or (), trees))
         if is_unedited and not self._fallback_cause:
             state.pop("estimators_", None)
             state["_joined_trees"] = _join(trees)
@@ -116,11 +116,13 @@ def _are_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
     return first is second or (len(first) == len(second) and all(map(operator.is_, first, second)))
 
 
-def _fits_of(members: Any) -> list[Any]:
-    """Return scikit-learn's `Tree` where a member owns one, or else its arrays, or else None."""
+def _fits_of(members: Any) -> list[Any] | None:
+    """Return the arrays of fastml's trees and the `Tree` of others; None if one has neither."""
     members = members.ravel() if isinstance(members, np.ndarray) else members
-    states = [getattr(member, "__dict__", {}) for member in members]
-    return [state.get("tree_") or state.get("_nodes") for state in states]
+    try:
+        return [m.tree_ if getattr(m, "_fallback_cause", True) else m._nodes for m in members]
+    except AttributeError:
+        return None
 
 
 def _as_nodes(fit: Any, n_features: int) -> Nodes:

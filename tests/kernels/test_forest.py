@@ -1,5 +1,7 @@
 """The packed forest and the bootstrap against their twins."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -60,6 +62,10 @@ def test_sums_and_leaves_equal_the_twins_to_the_bit(n_rows, n_trees, width, form
     assert_array_equal(packed.find_leaves(held), leaves)
     assert_array_equal(packed.find_leaves(held, 1, n_trees - 1), leaves[:, 1:-1])
 
+    zeros = np.zeros((n_rows, width + 2))
+    expected = twin.add_values(trees, values, outputs, np.ones(n_trees), X, zeros) / n_trees
+    assert_array_equal(packed.mean_values(held), expected)
+
     weights, sums = rng.normal(size=n_trees - 2), rng.normal(size=(n_rows, width + 2))
     expected = twin.add_values(trees[1:-1], values[1:-1], outputs[1:-1], weights, X, sums.copy())
     packed.add_values(held, sums, weights, first=1)
@@ -83,6 +89,20 @@ def test_a_row_is_undecided_while_a_tie_is_within_reach():
     sums = np.array([[7.0, 3, 0], [1, 6, 3], [0, 2, 8], [5, 5, 0]])
     rows = np.arange(4, dtype=np.uint32)
     assert rows[: keep_undecided(sums, 4, rows)].tolist() == [0, 1, 3]
+
+
+def test_a_copy_reads_its_own_values():
+    tree, values = random_tree(np.random.default_rng(0), 3, range(2)), np.full((7, 1), 5.0)
+    packed = copy.deepcopy(PackedTrees([tree], [values], 2))
+    values[:] = 0
+    assert packed.mean_values(np.zeros((1, 2))) == 5
+
+
+def test_infinity_is_refused_beside_nan_and_in_an_unused_feature():
+    tree, X = random_tree(np.random.default_rng(0), 3, [0]), np.full((9000, 9), np.nan)
+    X[-1, 5] = -np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        PackedTrees([tree], [np.ones((7, 1))], 9).find_leaves(X)
 
 
 def test_arguments_that_would_lead_a_kernel_astray_are_refused():

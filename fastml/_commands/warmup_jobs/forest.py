@@ -12,7 +12,8 @@ X, Y = np.eye(4), np.array([0, 1, 1, 0])
 
 def _grow_and_ask() -> object:
     forest = RandomForestClassifier(20, random_state=0).fit(X, Y)
-    return forest.predict(np.tile(X, (64, 1))), forest.decision_path(sparse.csr_array(X))
+    forest.predict(np.tile(X, (64, 1)))
+    return forest.predict(X[:1]), forest.decision_path(sparse.csr_array(X))
 
 
 JOBS: list[Callable[[], object]] = [_grow_and_ask]

@@ -25,32 +25,35 @@ def key_of(bits: np.int32) -> np.uint32:
 
 @kernel
 def fill_dense(X: np.ndarray, features: np.ndarray, keys: np.ndarray) -> bool:
-    """Overwrite `keys` (n, 1 + len(features)) from X (n, d). Tell whether it got a NaN."""
-    greatest = np.uint32(0)
+    """Overwrite `keys` (n, 1 + len(features)) from X (n, d). Tell whether all of X is finite."""
+    greatest = np.int32(0)
     for i in range(len(X)):
         keys[i, 0] = 0
+        for j in range(X.shape[1]):
+            greatest = max(greatest, np.int32(X[i, j] & MAGNITUDE_BITS))
         if len(features) == X.shape[1]:  # then they are all, in order, and the loop vectorises
             for j in range(len(features)):
-                keys[i, j + 1] = key = key_of(X[i, j])
-                greatest = max(greatest, key)
+                keys[i, j + 1] = key_of(X[i, j])
         else:
             for j in range(len(features)):
-                keys[i, j + 1] = key = key_of(X[i, features[j]])
-                greatest = max(greatest, key)
-    return bool(greatest == MISSING_KEY)
+                keys[i, j + 1] = key_of(X[i, features[j]])
+    return bool(greatest < INFINITY_BITS)
 
 
 @kernel
 def fill_sparse(
     csr: tuple[np.ndarray, np.ndarray, np.ndarray], column_of: np.ndarray, keys: np.ndarray
-) -> bool:
-    """Like `fill_dense`, for data, indices and indptr. `column_of` is 0 for an unused feature."""
+) -> None:
+    """Overwrite `keys` from data, indices and indptr. `column_of` is 0 for an unused feature."""
     values, indices, indptr = csr
-    has_missing = False
     for i in range(len(keys)):
-        keys[i, :] = ZERO_KEY
+        for j in range(keys.shape[1]):
+            keys[i, j] = ZERO_KEY
         for k in range(indptr[i] - indptr[0], indptr[i + 1] - indptr[0]):
-            keys[i, column_of[indices[k]]] = key = key_of(values[k])
-            has_missing |= bool(key == MISSING_KEY)
+            keys[i, column_of[indices[k]]] = key_of(values[k])
         keys[i, 0] = 0
-    return has_missing
+
+
+def with_missing_as_least(keys: np.ndarray) -> np.ndarray:
+    """Return the keys, and beside them a copy in which NaN has wrapped around to the least key."""
+    return np.concatenate([keys, keys + (keys == MISSING_KEY)], axis=1)

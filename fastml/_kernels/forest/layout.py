@@ -1,13 +1,18 @@
-"""A forest packed for walking: 12 bytes a node, with siblings side by side.
+"""A forest packed for walking: 16 bytes a node, with siblings side by side.
 
-All trees share one array of 32-bit words. Two siblings take six of them, interleaved:
+All trees share one array of 32-bit words. Two siblings take eight of them, interleaved:
 
-    column column  limit limit  left left
+    column column  limit limit  left left  column_with_nan column_with_nan
 
 A node is known by the place of its first word, so a right child is its left sibling plus one, and
-a step is `left + (keys[column] > limit)`, with no branch. A leaf reads column 0, whose key exceeds
-no limit, and is its own left child: further steps leave a row where it is. That frees its limit
-to say what the leaf adds to a sum. Node 0 is a leaf of no tree, on which idle lanes wait.
+a step is `left + (keys[column] > limit)`, with no branch. A tile that holds NaN has each key twice,
+once with NaN as the greatest and once as the least, and `column_with_nan` picks the one that sends
+it the split's way.
+
+A leaf reads column 0, whose key exceeds no limit, and is its own left child: further steps leave a
+row where it is. That frees its limit to hold the leaf's number, above a few bits for its *vote*:
+k + 1 if its values are one in place k and zero elsewhere, and 0 if they must be looked up.
+Node 0 is a leaf of no tree, on which idle lanes wait.
 """
 
 from typing import NamedTuple
@@ -17,21 +22,21 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.forest.keys import key_of
 
-COLUMN, LIMIT, LEFT = np.uint64(0), np.uint64(2), np.uint64(4)
-WORDS_PER_PAIR = 6
-# The columns of `Forest.trees`. STRIDE is the depth at which a typical row meets its leaf.
-ROOT, STRIDE, FIRST_OUTPUT = range(3)
-# A leaf's limit is a row of `Forest.values`, or VOTE + k for "one in place k, zero elsewhere".
-VOTE = 2**31
+COLUMN, LIMIT, LEFT, COLUMN_WITH_NAN = np.arange(0, 8, 2, dtype=np.uint64)
+WORDS_PER_PAIR = 8
+# The columns of `Forest.trees`. STRIDE is the depth at which a typical row meets its leaf. A tree's
+# values, (nodes, width), stay where they are: N_VALUES of them, from ADDRESS on.
+ROOT, STRIDE, FIRST_OUTPUT, ADDRESS, N_VALUES = TREE_FIELDS = range(5)
 
 
 class Forest(NamedTuple):
     """What the kernels read of a packed forest."""
 
     words: np.ndarray
-    notes: np.ndarray  # for each node: 1 if a split sends NaN right; a leaf's number in its tree
-    trees: np.ndarray  # (trees, 3) of int64
-    values: np.ndarray  # (leaves that are no plain vote, width)
+    trees: np.ndarray  # (trees, fields) of int64
+    n_keys: int  # in a row of a tile without NaN
+    width: int
+    vote_bits: int  # 0 if no leaf is to vote
 
 
 class Source(NamedTuple):
@@ -44,74 +49,65 @@ class Source(NamedTuple):
     n_rows: np.ndarray
 
 
-@helper
-def note_of(node: np.uint64) -> np.uint64:
-    """Return the place of a node in `Forest.notes`."""
-    two = np.uint64(2)
-    return node // np.uint64(WORDS_PER_PAIR) * two + node % two
-
-
 @kernel
-def survey(
-    tree: Source, values: np.ndarray, is_used: np.ndarray, payloads: np.ndarray, kept: np.ndarray
-) -> int:
-    """Flag the features that a tree uses, and find the leaves whose `values` need keeping.
-
-    List those in `kept` and return their count. A leaf's payload is its place there, or a vote.
-    """
-    n_kept = 0
-    for node in range(len(values)):
-        if tree.children[node, 0] >= 0:
-            is_used[tree.feature[node]] = True
-            continue
-        n_nonzero = n_ones = place = 0
-        for k in range(values.shape[1]):
-            n_nonzero += int(values[node, k] != 0)
-            n_ones += int(values[node, k] == 1)
-            place += k * int(values[node, k] == 1)
-        if n_nonzero == n_ones == 1 and values.shape[1] > 1:
-            payloads[node] = VOTE + place
-        else:
-            payloads[node], kept[n_kept] = n_kept, node
-            n_kept += 1
-    return n_kept
+def flag_features(children: np.ndarray, feature: np.ndarray, is_used: np.ndarray) -> None:
+    """Set `is_used` for the features that a tree splits on. A leaf sets its spare last place."""
+    for node in range(len(feature)):
+        used = np.uint64(feature[node] if children[node, 0] >= 0 else len(is_used) - 1)
+        if not is_used[used]:  # threads share these flags, and each write would evict them
+            is_used[used] = True
 
 
 @kernel
 def pack_tree(
     tree: Source,
-    payloads: np.ndarray,
-    first_value: int,
+    values: np.ndarray,
     column_of: np.ndarray,
-    root: int,
     forest: Forest,
+    t: int,
     scratch: np.ndarray,
-) -> float:
-    """Write a tree from the word `root` on, and return the mean depth of its training rows.
+) -> bool:
+    """Write tree t from its ROOT on, and set its STRIDE. Tell whether its leaves hold shares.
 
-    The root has a pair to itself. `scratch` is (2, nodes) of zeros.
+    Shares are values from 0 to 1. The root has a pair to itself. `scratch` is (2, nodes) of zeros.
     """
     places, depths, words = scratch[0], scratch[1], forest.words
-    places[0], vacant, total_depth = root, root + WORDS_PER_PAIR, 0.0
+    places[0] = root = forest.trees[t, ROOT]
+    vacant, total_depth, holds_shares = root + WORDS_PER_PAIR, 0.0, True
     for number in range(len(places)):
         node = np.uint64(places[number])
         if node == 0:
             continue  # a user has cut this branch off
         left, right = tree.children[number, 0], tree.children[number, 1]
         if left < 0:
-            payload = np.int64(payloads[number])
-            words[node + COLUMN], words[node + LEFT] = 0, node
-            words[node + LIMIT] = payload if payload >= VOTE else payload + first_value
-            forest.notes[note_of(node)] = number
+            vote, are_shares = _read_leaf(values[number])
+            words[node + LEFT] = node
+            words[node + LIMIT] = number << forest.vote_bits | (vote if forest.vote_bits else 0)
+            holds_shares &= are_shares
             total_depth += float(depths[number]) * tree.n_rows[number]
             continue
-        words[node + COLUMN], words[node + LEFT] = column_of[tree.feature[number]], vacant
+        words[node + COLUMN] = column = column_of[tree.feature[number]]
+        words[node + COLUMN_WITH_NAN] = column + forest.n_keys * int(tree.missing_left[number])
         words[node + LIMIT] = _greatest_key_up_to(tree.threshold[number])
-        forest.notes[note_of(node)] = not tree.missing_left[number]
+        words[node + LEFT] = vacant
         places[left], places[right] = vacant, vacant + 1
         depths[left] = depths[right] = depths[number] + 1
         vacant += WORDS_PER_PAIR
-    return total_depth / max(tree.n_rows[0], 1)
+    mean_depth = total_depth / max(tree.n_rows[0], 1)
+    forest.trees[t, STRIDE] = np.ceil(min(max(mean_depth, 0.0), len(places)))
+    return holds_shares
+
+
+@helper
+def _read_leaf(values: np.ndarray) -> tuple[int, bool]:
+    """Return a leaf's vote, and whether its values are shares."""
+    n_zeros = n_ones = n_shares = vote = 0
+    for k in range(len(values)):
+        n_zeros += int(values[k] == 0)
+        n_ones += int(values[k] == 1)
+        n_shares += int(values[k] >= 0) & int(values[k] <= 1)
+        vote += (k + 1) * int(values[k] == 1)
+    return vote if n_ones == len(values) - n_zeros == 1 else 0, n_shares == len(values)
 
 
 @helper

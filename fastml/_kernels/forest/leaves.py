@@ -7,7 +7,8 @@ rows. A row adds its values in the order of the trees, whatever rows it shares a
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.forest.layout import FIRST_OUTPUT, LIMIT, VOTE, Forest, note_of
+from fastml._kernels.forest.borrowed import floats_at
+from fastml._kernels.forest.layout import ADDRESS, FIRST_OUTPUT, LIMIT, N_VALUES, Forest
 from fastml._kernels.forest.walk import FLIGHT_SIZE, NODE, at, fly
 
 # Far above the rounding of any sum of shares, and far below one vote.
@@ -21,7 +22,6 @@ def add_leaves(
     weights: np.ndarray,
     keys: np.ndarray,
     rows: np.ndarray,
-    is_plain: bool,
     flight: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -31,33 +31,41 @@ def add_leaves(
         trees = forest.trees[first_tree + first : first_tree + min(first + n_at_once, len(weights))]
         for start in range(0, len(rows), FLIGHT_SIZE):
             some = rows[start : start + FLIGHT_SIZE]
-            fly(forest, trees, keys, some, is_plain, flight)
+            fly(forest, trees, keys, some, flight)
             for t in range(len(trees)):
                 leaves = flight[at(NODE, t * len(some)) :]
-                _add_tree(forest, leaves, weights[first + t], some, trees[t, FIRST_OUTPUT], sums)
+                _add_tree(forest, trees[t], leaves, weights[first + t], some, sums)
+
+
+@helper
+def _read(forest: Forest, leaf: np.uint32) -> tuple[np.uint64, np.uint64]:
+    """Return the number of a leaf in its tree, and its vote."""
+    word, n_bits = np.uint64(forest.words[leaf + LIMIT]), np.uint64(forest.vote_bits)
+    return word >> n_bits, word & np.uint64((1 << forest.vote_bits) - 1)
 
 
 @helper
 def _add_tree(
     forest: Forest,
+    tree: np.ndarray,
     leaves: np.ndarray,
     weight: float,
     rows: np.ndarray,
-    first_output: int,
     sums: np.ndarray,
 ) -> None:
-    words, values, output = forest.words, forest.values, np.uint64(first_output)
-    if values.shape[1] == 1:
+    values, output = floats_at(tree[ADDRESS], tree[N_VALUES]), np.uint64(tree[FIRST_OUTPUT])
+    if forest.width == 1:
         for i in range(len(rows)):
-            sums[rows[i], output] += weight * values[words[leaves[i] + LIMIT], 0]
+            sums[rows[i], output] += weight * values[forest.words[leaves[i] + LIMIT]]
         return
     for i in range(len(rows)):
-        payload = words[leaves[i] + LIMIT]
-        if payload >= VOTE:
-            sums[rows[i], output + np.uint64(payload - VOTE)] += weight
+        number, vote = _read(forest, leaves[i])
+        if vote:
+            sums[rows[i], output + vote - np.uint64(1)] += weight
         else:
-            for k in range(values.shape[1]):
-                sums[rows[i], output + np.uint64(k)] += weight * values[payload, k]
+            first = number * np.uint64(forest.width)
+            for k in range(forest.width):
+                sums[rows[i], output + np.uint64(k)] += weight * values[first + np.uint64(k)]
 
 
 @kernel
@@ -66,7 +74,6 @@ def list_leaves(
     first_tree: int,
     keys: np.ndarray,
     rows: np.ndarray,
-    is_plain: bool,
     flight: np.ndarray,
     numbers: np.ndarray,
 ) -> None:
@@ -76,11 +83,11 @@ def list_leaves(
         trees = forest.trees[first_tree + first : first_tree + min(first + n_at_once, n_trees)]
         for start in range(0, len(rows), FLIGHT_SIZE):
             some = rows[start : start + FLIGHT_SIZE]
-            fly(forest, trees, keys, some, is_plain, flight)
+            fly(forest, trees, keys, some, flight)
             for t in range(len(trees)):
                 for i in range(len(some)):
-                    leaf = np.uint64(flight[at(NODE, t * len(some) + i)])
-                    numbers[some[i], np.uint64(first + t)] = forest.notes[note_of(leaf)]
+                    number, _ = _read(forest, flight[at(NODE, t * len(some) + i)])
+                    numbers[some[i], np.uint64(first + t)] = number
 
 
 @kernel

@@ -14,8 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
-from fastml._kernels.forest.keys import MISSING_KEY
-from fastml._kernels.forest.layout import COLUMN, LEFT, LIMIT, ROOT, STRIDE, Forest, note_of
+from fastml._kernels.forest.layout import COLUMN, COLUMN_WITH_NAN, LEFT, LIMIT, ROOT, STRIDE, Forest
 
 LANES = 8
 FLIGHT_SIZE = 256
@@ -25,6 +24,8 @@ LINE = FLIGHT_SIZE + LANES
 IDLE = FLIGHT_SIZE
 LEAST_LATER_STRIDE = 4
 
+# The words, the same from the column to read on, and the keys.
+Terrain: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 Walker: TypeAlias = tuple[np.uint64, np.uint64]  # node and row
 Four: TypeAlias = tuple[Walker, Walker, Walker, Walker]
 
@@ -46,10 +47,9 @@ def fly(
     trees: np.ndarray,
     keys: np.ndarray,
     rows: np.ndarray,
-    is_plain: bool,
     flight: np.ndarray,
 ) -> None:
-    """Walk `rows` of `keys` down some rows of `forest.trees`. `is_plain` promises no NaN.
+    """Walk `rows` of `keys` down some rows of `forest.trees`.
 
     Walker `t * len(rows) + i` is row i in tree t. Its NODE is its leaf afterwards.
     """
@@ -64,42 +64,24 @@ def fly(
     flight[at(NODE, IDLE)] = flight[at(ROW, IDLE)] = 0
     stride = max(stride // len(trees), 1)
     later_stride = max(stride // 4, LEAST_LATER_STRIDE)
+    columns = forest.words[COLUMN if keys.shape[1] == forest.n_keys else COLUMN_WITH_NAN :]
     while n_walking > 0:
-        if is_plain:
-            n_walking = _advance(forest.words, keys, flight, n_walking, stride)
-            stride = later_stride
-        else:
-            n_walking = _advance_with_care(forest, keys, flight, n_walking)
+        n_walking = _advance((forest.words, columns, keys), flight, n_walking, stride)
+        stride = later_stride
 
 
 @helper
-def _advance(
-    words: np.ndarray, keys: np.ndarray, flight: np.ndarray, n_walking: int, n_steps: int
-) -> int:
+def _advance(terrain: Terrain, flight: np.ndarray, n_walking: int, n_steps: int) -> int:
     """Move all walkers so many steps, and return how many have yet to arrive."""
     for lane in range(LANES):
         flight[at(WALKING, n_walking + lane)] = IDLE
-    n_left = 0
+    words, n_left = terrain[0], 0
     for first in range(0, n_walking, LANES):
         some, others = _take_four(flight, first), _take_four(flight, first + 4)
         for _ in range(n_steps):
-            some, others = _step_four(words, keys, some), _step_four(words, keys, others)
+            some, others = _step_four(terrain, some), _step_four(terrain, others)
         n_left = _put_four(words, flight, first, some, n_left)
         n_left = _put_four(words, flight, first + 4, others, n_left)
-    return n_left
-
-
-@helper
-def _advance_with_care(forest: Forest, keys: np.ndarray, flight: np.ndarray, n_walking: int) -> int:
-    """Like `_advance` by one step, for keys that may be missing."""
-    words, n_left = forest.words, 0
-    for turn in range(n_walking):
-        node, row = _take(flight, turn)
-        key = keys[row, words[node + COLUMN]]
-        goes_right = key > words[node + LIMIT]
-        goes_right &= (key != MISSING_KEY) | (forest.notes[note_of(node)] == 1)
-        child = np.uint64(words[node + LEFT]) + np.uint64(goes_right)
-        n_left = _put(words, flight, turn, child, n_left)
     return n_left
 
 
@@ -110,9 +92,9 @@ def _take(flight: np.ndarray, turn: int) -> Walker:
 
 
 @helper
-def _step(words: np.ndarray, keys: np.ndarray, walker: Walker) -> Walker:
-    node, row = walker
-    goes_right = keys[row, words[node + COLUMN]] > words[node + LIMIT]
+def _step(terrain: Terrain, walker: Walker) -> Walker:
+    (words, columns, keys), (node, row) = terrain, walker
+    goes_right = keys[row, columns[node]] > words[node + LIMIT]
     return np.uint64(np.uint32(words[node + LEFT] + np.uint32(goes_right))), row
 
 
@@ -131,9 +113,9 @@ def _take_four(flight: np.ndarray, turn: int) -> Four:
 
 
 @helper
-def _step_four(words: np.ndarray, keys: np.ndarray, four: Four) -> Four:
-    a, b = _step(words, keys, four[0]), _step(words, keys, four[1])
-    return a, b, _step(words, keys, four[2]), _step(words, keys, four[3])
+def _step_four(terrain: Terrain, four: Four) -> Four:
+    a, b = _step(terrain, four[0]), _step(terrain, four[1])
+    return a, b, _step(terrain, four[2]), _step(terrain, four[3])
 
 
 @helper

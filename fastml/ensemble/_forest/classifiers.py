@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.ensemble._extra_trees import ExtraTreeClassifier
 from fastml.ensemble._forest.fitting import SHARED_PARAMETERS, ForestMixin
+from fastml.ensemble._forest.model import serves
 from fastml.ensemble._packed import PackedTrees
 from fastml.ensemble._sampling import balancing_factors
 from fastml.tree import DecisionTreeClassifier
@@ -31,7 +32,7 @@ class _ForestClassifier(ForestMixin):
         self._grow(X, y, sample_weight)
         return self
 
-    @computes
+    @serves
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the greatest mean share in the trees; the first, if they tie."""
         if vars(self).get("n_outputs_") == 1:
@@ -39,7 +40,7 @@ class _ForestClassifier(ForestMixin):
         pairs = zip(self.predict_proba(X), self.classes_, strict=True)
         return np.stack([names.take(shares.argmax(axis=1)) for shares, names in pairs], axis=1)
 
-    @computes
+    @serves
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of a row's leaf, averaged over the trees.
 

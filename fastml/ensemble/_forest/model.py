@@ -1,18 +1,19 @@
 """A fitted forest: its trees, and what can be asked of any of the four kinds."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.tree.walk import fill_paths
-from fastml._support.estimator import computes, lazy
+from fastml._support.estimator import Method, computes, lazy
 from fastml._support.memory import require_memory
 from fastml._support.sklearn_compat.tree import as_configured_sparse
 from fastml._support.threads import run_blocks
-from fastml._support.validation import validate_queries
+from fastml._support.validation import plain_queries, validate_queries
 from fastml.ensemble._forest.verbose import Log
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
 from fastml.ensemble._packed import PackedTrees
@@ -21,6 +22,20 @@ from fastml.tree._nodes import STEPS_PER_TASK, Nodes, ancestry, importances
 
 # scikit-learn's constructor sets these, to its own objects and its own version's names.
 _NOT_SAVED = ("estimator", "estimator_params")
+
+
+def serves(method: Method) -> Method:
+    """Like `computes`, which takes a third of one row's time to set a limit on unused threads."""
+    general = computes(method)
+
+    @functools.wraps(method)
+    def routed(self: Any, X: Any) -> Any:
+        is_one_row = getattr(X, "shape", ())[:1] == (1,)
+        if is_one_row and "packed" in vars(self).get("_lazy", ()):  # so the fit did not fall back
+            return method(self, X)
+        return general(self, X)
+
+    return cast(Method, routed)
 
 
 class FittedForest(TreeEnsemble):
@@ -85,7 +100,9 @@ class FittedForest(TreeEnsemble):
         """Check X, and put a method of `PackedTrees` to it."""
         packed = self._packed()
         log = Log(self.verbose, packed.n_trees) if self.verbose else None
-        answer = question(packed, validate_queries(self, X, np.float32, "allow-nan"))
+        if (rows := plain_queries(self, X)) is None:
+            rows = validate_queries(self, X, np.float32, "allow-nan")
+        answer = question(packed, rows)
         if log:
             log.finish(packed.n_trees)
         return answer

@@ -6,9 +6,10 @@ import numpy as np
 import sklearn.ensemble
 from sklearn.metrics import r2_score
 
-from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml._support.estimator import KernelEstimator, fits
 from fastml.ensemble._extra_trees import ExtraTreeRegressor
 from fastml.ensemble._forest.fitting import SHARED_PARAMETERS, ForestMixin
+from fastml.ensemble._forest.model import serves
 from fastml.ensemble._packed import PackedTrees
 from fastml.tree import DecisionTreeRegressor
 from fastml.tree._targets import Targets, value_targets
@@ -26,7 +27,7 @@ class _ForestRegressor(ForestMixin):
         self._grow(X, y, sample_weight)
         return self
 
-    @computes
+    @serves
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of the trees' predictions."""
         means = self._ask(PackedTrees.mean_values, X)

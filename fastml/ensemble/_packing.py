@@ -1,0 +1,71 @@
+"""Writing trees into the layout that `_kernels.forest` walks."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastml._kernels.forest.layout import (
+    ADDRESS,
+    N_VALUES,
+    ROOT,
+    TREE_FIELDS,
+    WORDS_PER_PAIR,
+    Forest,
+    Source,
+    flag_features,
+    pack_tree,
+)
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._support.threads import run_blocks
+from fastml.tree._nodes import Nodes
+
+NODES_PER_TASK = 50_000
+_read_source = operator.attrgetter(*Source._fields)
+
+
+def pack(
+    trees: Sequence[Nodes], tables: Sequence[np.ndarray], n_features: int
+) -> tuple[Forest, np.ndarray, bool]:
+    """Return the forest, the key of each feature (0 if unused), and whether leaves hold shares.
+
+    The forest points into `tables`: C-ordered float64 arrays, which the caller must keep.
+    """
+    sizes, width = np.array([len(tree.feature) for tree in trees]), tables[0].shape[1]
+    if [table.shape for table in tables] != [(size, width) for size in sizes.tolist()]:
+        raise ValueError("All trees must predict the same classes or outputs.")
+    roots = np.cumsum([1, *(sizes // 2 + 1)]) * WORDS_PER_PAIR
+    if roots[-1] >= 2**32:
+        raise MemoryError(f"{sizes.sum():,} nodes are too many to predict with. Use fewer trees.")
+
+    def for_each_tree(task: Callable[[int], Any]) -> list[Any]:
+        block = len(trees) * NODES_PER_TASK // int(sizes.sum()) + 1
+        done = run_blocks(lambda start, stop: [*map(task, range(start, stop))], len(trees), block)
+        return [result for results in done for result in results]
+
+    flags = np.zeros(n_features + 1, np.bool_)
+    for_each_tree(lambda t: flag_features(trees[t].children, trees[t].feature, flags))
+    # Picking features out of a row is slower than taking all, unless it leaves most behind.
+    is_read = flags[:-1] | (4 * flags[:-1].sum() > n_features)
+    column_of = (np.cumsum(is_read) * is_read).astype(np.uint32)
+    can_vote = width > 1 and int(sizes.max()) << width.bit_length() <= 2**32
+    forest = Forest(
+        words=aligned_zeros((int(roots[-1]),), np.uint32),
+        trees=np.zeros((len(trees), len(TREE_FIELDS)), np.int64),
+        n_keys=int(is_read.sum()) + 1,
+        width=width,
+        vote_bits=width.bit_length() if can_vote else 0,
+    )
+    forest.trees[:, ROOT], forest.trees[:, N_VALUES] = roots[:-1], sizes * width
+    point_at(forest, tables)
+
+    def write(t: int) -> bool:
+        source, scratch = Source(*_read_source(trees[t])), np.zeros((2, sizes[t]), np.uint32)
+        return pack_tree(source, tables[t], column_of, forest, t, scratch)
+
+    return forest, column_of, all(for_each_tree(write))
+
+
+def point_at(forest: Forest, tables: Sequence[np.ndarray]) -> None:
+    forest.trees[:, ADDRESS] = [table.ctypes.data for table in tables]
