@@ -128,7 +128,7 @@ def _fits_of(members: Any) -> list[Any] | None:
 def _as_nodes(fit: Any, n_features: int) -> Nodes:
     """Read a tree, which a user may have brought from anywhere. Kernels check no bounds."""
     tree = Nodes(**(fit if isinstance(fit, dict) else read_tree(fit)))
-    if tree.feature.max(where=tree.children[:, 0] >= 0, initial=0) >= n_features:
+    if tree.feature.max() >= n_features and tree.children[tree.feature >= n_features].max() >= 0:
         raise ValueError(f"A tree in estimators_ needs more than the {n_features} features of X.")
     return tree
 

@@ -25,7 +25,7 @@ from fastml.tree._nodes import Nodes
 # Work is counted in steps of a walk, which take from half a nanosecond to, in a huge tree, five.
 LEAST_STEPS_PER_TASK, MOST_STEPS_PER_TASK = 200_000, 20_000_000
 STEPS_TO_START_AND_ARRIVE = 5
-KEYS_PER_TILE = 1 << 17  # half a megabyte, to stay in the second cache
+WORDS_PER_TILE = 1 << 17  # half a megabyte, to stay in the second cache
 MOST_ROWS_PER_TILE = 4096
 ALL_ROWS = np.arange(MOST_ROWS_PER_TILE, dtype=np.uint32)
 LEAST_ROWS_TO_CALL_EARLY = 64
@@ -161,7 +161,8 @@ class PackedTrees:
         steps_per_row = n_trees * self._steps_per_tree + n_keys
         wanted = max(-(-n_rows // (2 * thread_count())), LEAST_STEPS_PER_TASK // steps_per_row)
         n_read = max(n_keys, X.size // n_rows // 8)  # a tile is first copied whole, as float32
-        limits = MOST_ROWS_PER_TILE, KEYS_PER_TILE // n_read, MOST_STEPS_PER_TASK // steps_per_row
+        n_words = n_read + 2 * self._forest.width  # with the sums that each tree passes over
+        limits = MOST_ROWS_PER_TILE, WORDS_PER_TILE // n_words, MOST_STEPS_PER_TASK // steps_per_row
         run_blocks(task, n_rows, max(1, min(wanted, *limits)))
         return None
 

@@ -1,8 +1,7 @@
 """Writing trees into the layout that `_kernels.forest` walks."""
 
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,15 +38,7 @@ def pack(
     if roots[-1] >= 2**32:
         raise MemoryError(f"{sizes.sum():,} nodes are too many to predict with. Use fewer trees.")
 
-    def for_each_tree(task: Callable[[int], Any]) -> list[Any]:
-        block = len(trees) * NODES_PER_TASK // int(sizes.sum()) + 1
-        done = run_blocks(lambda start, stop: [*map(task, range(start, stop))], len(trees), block)
-        return [result for results in done for result in results]
-
-    flags = np.zeros(n_features + 1, np.bool_)
-    for_each_tree(lambda t: flag_features(trees[t].children, trees[t].feature, flags))
-    # Picking features out of a row is slower than taking all, unless it leaves most behind.
-    is_read = flags[:-1] | (4 * flags[:-1].sum() > n_features)
+    is_read = _features_to_read(trees, n_features)
     column_of = (np.cumsum(is_read) * is_read).astype(np.uint32)
     can_vote = width > 1 and int(sizes.max()) << width.bit_length() <= 2**32
     forest = Forest(
@@ -64,8 +55,20 @@ def pack(
         source, scratch = Source(*_read_source(trees[t])), np.zeros((2, sizes[t]), np.uint32)
         return pack_tree(source, tables[t], column_of, forest, t, scratch)
 
-    return forest, column_of, all(for_each_tree(write))
+    block = len(trees) * NODES_PER_TASK // int(sizes.sum()) + 1
+    written = run_blocks(lambda start, stop: [*map(write, range(start, stop))], len(trees), block)
+    return forest, column_of, all(map(all, written))
 
 
 def point_at(forest: Forest, tables: Sequence[np.ndarray]) -> None:
     forest.trees[:, ADDRESS] = [table.ctypes.data for table in tables]
+
+
+def _features_to_read(trees: Sequence[Nodes], n_features: int) -> np.ndarray:
+    """Picking features out of a row is slower than taking all, unless it leaves most behind."""
+    is_used = np.zeros(n_features, np.bool_)
+    for tree in trees:
+        flag_features(tree.children, tree.feature, is_used)
+        if 4 * np.count_nonzero(is_used) > n_features:
+            return np.ones(n_features, np.bool_)
+    return is_used

@@ -1,17 +1,23 @@
 """Forests grow scikit-learn's trees, and report the same about them."""
 
+import inspect
 import pickle
+import re
+import threading
 
 import numpy as np
 import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_iris
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import mean_absolute_error
 
+from fastml import FallbackWarning
 from fastml._support import memory
+from fastml.tree._growing import Grower
 from tests.forests import CLASSIFIERS, FORESTS, assert_same_forest, both, make_forest, soft_answer
 from tests.trees import mixed_data
 
@@ -190,6 +196,61 @@ def test_a_forest_too_large_for_memory_is_refused_after_one_tree(monkeypatch, ca
     with pytest.raises(MemoryError, match=r"1,000,000 such trees needs \d+\.\d GB"):
         make_forest(CLASSIFIERS[0], n_estimators=10**6, verbose=2).fit(X, y)
     assert capsys.readouterr().out == "building tree 1 of 1000000\n"
+
+
+def test_a_failure_stops_the_trees_that_other_threads_hold(monkeypatch):
+    sizes, begun, failed = [], threading.Event(), threading.Event()
+    finished, grow = threading.Event(), Grower.grow
+
+    def grow_or_fail(self, *args, **options):
+        if threading.current_thread() is threading.main_thread():
+            assert begun.wait(60)
+            raise KeyboardInterrupt
+        begun.set()
+        assert failed.wait(60)
+        tree = grow(self, *args, **options)
+        sizes.append(len(tree.value))
+        finished.set()
+        return tree
+
+    rows, labels = mixed_data(np.random.default_rng(0), 20_000, 4)
+    whole = make_forest(FORESTS[0], n_estimators=1).fit(rows, labels).estimators_[0]
+    monkeypatch.setattr(Grower, "grow", grow_or_fail)
+    with pytest.raises(KeyboardInterrupt):
+        make_forest(FORESTS[0], n_jobs=2).fit(rows, labels)
+    failed.set()
+    assert finished.wait(60)
+    assert sizes[0] < whole.tree_.node_count / 4
+
+
+def test_a_callback_scores_the_forest_as_it_grows():
+    is_older = "scoring" in inspect.signature(ScoringMonitor).parameters  # than scikit-learn 1.10
+    scoring, log = ("scoring", "data") if is_older else ("scoring_train", "train_scores")
+    monitor = ScoringMonitor(**{scoring: lambda model, X, y: {"trees": model.apply(X).shape[1]}})
+    make_forest(FORESTS[0], n_estimators=10, n_jobs=1).set_callbacks(monitor).fit(X, y)
+    assert {row["trees"] for row in getattr(monitor.get_logs(), log)} == {4, 8, 10}
+
+
+@pytest.mark.parametrize("name", FORESTS[::3])
+def test_a_warm_start_begins_again_on_either_side_of_a_fallback(name, monkeypatch):
+    monkeypatch.delenv("FASTML_STRICT")
+    forest = make_forest(name, warm_start=True, bootstrap=True).fit(X[:, :3], y)
+    expected = both(name, X, y, bootstrap=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(forest), "_uncovered", lambda *_: "this test")
+        with pytest.warns(FallbackWarning):
+            assert_same_forest(pickle.loads(pickle.dumps(forest.fit(X, y))), expected[1], QUERIES)
+        with pytest.warns(FallbackWarning):
+            forest.predict(X[:1])
+        assert_array_equal(forest.estimators_samples_, expected[1].estimators_samples_)
+    assert_same_forest(forest.fit(X, y), expected[0], QUERIES)
+
+
+def test_verbose_counts_the_trees(capsys):
+    make_forest(FORESTS[0], n_estimators=51, max_depth=1, verbose=2).fit(X, y)
+    printed = capsys.readouterr()
+    assert printed.out.count("building tree") == 51
+    assert re.findall("Done +(.*?) +[|]", printed.err) == ["50 tasks", "51 out of  51"]
 
 
 def test_warnings_and_verbose_output(capsys):

@@ -57,6 +57,21 @@ def test_predictions_follow_an_edit_of_the_members(name, edit, donor):
     assert_array_equal(ours.fit(X, y).apply(QUERIES), before)
 
 
+def test_a_forest_can_be_assembled_from_trees_without_a_fit():
+    whole, forest = make_forest(FORESTS[0]).fit(X, y), make_forest(FORESTS[0])
+    for name in "estimators_", "classes_", "n_classes_", "n_outputs_", "n_features_in_":
+        setattr(forest, name, getattr(whole, name))
+    assert_array_equal(forest.predict_proba(QUERIES), whole.predict_proba(QUERIES))
+
+
+def test_members_open_without_a_parameter_that_only_the_saving_version_had():
+    forest = make_forest(FORESTS[0])
+    state = make_forest(FORESTS[0], max_depth=2).fit(X, y).__getstate__()
+    state["_parameters"][0]["novelty"] = None
+    forest.__setstate__(state)
+    assert forest.estimators_[0].max_depth == 2
+
+
 def test_writing_into_a_members_tree_changes_no_prediction():
     forest = make_forest(FORESTS[0]).fit(X, y)
     expected = make_forest(FORESTS[0]).fit(X, y).predict_proba(QUERIES)
@@ -108,6 +123,21 @@ def test_pickle_is_no_larger_than_sklearns(name, n_estimators, max_depth):
     ours, theirs = both(name, X, y, n_estimators=n_estimators, max_depth=max_depth)
     ours.predict(X), ours.estimators_[0].tree_
     assert len(pickle.dumps(ours)) <= len(pickle.dumps(theirs))
+
+
+@pytest.mark.parametrize("name", FORESTS[::3])
+def test_a_serving_forest_is_smaller_than_sklearns_arrays(name):
+    rows, targets = blobs(3000)[0], np.random.default_rng(0).integers(0, 9, (3000, 3))
+    ours, theirs = both(name, rows, targets, min_samples_leaf=2)
+    ours.predict(rows[:5])
+    saved = pickle.dumps(ours)
+    tracemalloc.start()
+    loaded = pickle.loads(saved)
+    loaded.predict(rows[:5])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    states = [tree.tree_.__getstate__() for tree in theirs]
+    assert held < sum(state["nodes"].nbytes + state["values"].nbytes for state in states)
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])

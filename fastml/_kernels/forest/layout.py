@@ -51,11 +51,10 @@ class Source(NamedTuple):
 
 @kernel
 def flag_features(children: np.ndarray, feature: np.ndarray, is_used: np.ndarray) -> None:
-    """Set `is_used` for the features that a tree splits on. A leaf sets its spare last place."""
+    """Set `is_used` for the features that a tree splits on."""
     for node in range(len(feature)):
-        used = np.uint64(feature[node] if children[node, 0] >= 0 else len(is_used) - 1)
-        if not is_used[used]:  # threads share these flags, and each write would evict them
-            is_used[used] = True
+        if children[node, 0] >= 0:
+            is_used[feature[node]] = True
 
 
 @kernel

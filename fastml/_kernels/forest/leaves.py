@@ -59,13 +59,13 @@ def _add_tree(
             sums[rows[i], output] += weight * values[forest.words[leaves[i] + LIMIT]]
         return
     for i in range(len(rows)):
-        number, vote = _read(forest, leaves[i])
+        (number, vote), row = _read(forest, leaves[i]), rows[i]
         if vote:
-            sums[rows[i], output + vote - np.uint64(1)] += weight
+            sums[row, output + vote - np.uint64(1)] += weight
         else:
             first = number * np.uint64(forest.width)
             for k in range(forest.width):
-                sums[rows[i], output + np.uint64(k)] += weight * values[first + np.uint64(k)]
+                sums[row, output + np.uint64(k)] += weight * values[first + np.uint64(k)]
 
 
 @kernel

@@ -7,7 +7,6 @@ import numpy as np
 import sklearn.ensemble
 from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite, compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.ensemble._extra_trees import ExtraTreeClassifier
@@ -16,6 +15,7 @@ from fastml.ensemble._forest.model import serves
 from fastml.ensemble._packed import PackedTrees
 from fastml.ensemble._sampling import balancing_factors
 from fastml.tree import DecisionTreeClassifier
+from fastml.tree._labels import number_classes
 from fastml.tree._targets import Targets, class_targets
 
 
@@ -59,8 +59,7 @@ class _ForestClassifier(ForestMixin):
         return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
     def _read_y(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[Any, np.ndarray | None]:
-        check_classification_targets(y)
-        classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
+        classes, labels = number_classes(y)
         self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_: Any = len(classes[0]) if len(classes) == 1 else [*map(len, classes)]
         if self.oob_score and len(classes) > 1:

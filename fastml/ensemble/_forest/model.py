@@ -12,7 +12,7 @@ from fastml._kernels.tree.walk import fill_paths
 from fastml._support.estimator import Method, computes, lazy
 from fastml._support.memory import require_memory
 from fastml._support.sklearn_compat.tree import as_configured_sparse
-from fastml._support.threads import run_blocks
+from fastml._support.threads import run_blocks, run_tasks
 from fastml._support.validation import plain_queries, validate_queries
 from fastml.ensemble._forest.verbose import Log
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
@@ -144,9 +144,8 @@ class FittedForest(TreeEnsemble):
         check_is_fitted(self)
         if self._fallback_cause:
             return super().feature_importances_  # type: ignore[misc]
-        total = np.zeros(self.n_features_in_)
-        for tree in self._current_trees():
-            total += importances(tree, self.n_features_in_)
+        of_tree = functools.partial(importances, n_features=self.n_features_in_)
+        total = np.sum(run_tasks(of_tree, self._current_trees()), axis=0)
         return total / total.sum() if total.any() else total
 
     def __getstate__(self) -> dict[str, Any]:
