@@ -72,7 +72,9 @@ class Loss(NamedTuple):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Return (rows, classes) for raw scores that are (rows, outputs), as users get them."""
         if self.name == "multinomial":
-            return special.softmax(scores, axis=1)
+            odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+            odds /= odds.sum(axis=1, keepdims=True)  # SciPy's softmax takes 50 µs for one row
+            return odds
         slope = 2.0 if self.name == "exponential" else 1.0
         return special.expit(scores * np.array([-slope, slope]))
 

@@ -260,6 +260,14 @@ def test_units_and_offsets_change_nothing(loss, scale, offset):
     assert_allclose((moved - offset) / scale, make(loss).fit(X, y).predict(X), atol=1e-5)
 
 
+@both_kinds
+@pytest.mark.parametrize("scale", [2.0**-1000, 2.0**1020])
+def test_the_unit_of_weights_changes_nothing(loss, scale):
+    X, y = data(loss)
+    weights = np.random.default_rng(1).uniform(0.5, 1, len(y))
+    assert_same_answers(*(answers(make(loss).fit(X, y, w), X) for w in (weights, weights * scale)))
+
+
 @every_loss
 def test_weights_drop_and_repeat_rows(loss):
     X, y = data(loss)

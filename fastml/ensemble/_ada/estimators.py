@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn.ensemble
-from scipy import special
 
 from fastml._kernels.boosting.losses import LARGEST_EXPONENT
 from fastml._kernels.boosting.quantiles import row_medians
@@ -21,6 +20,7 @@ from fastml._support.threads import run_blocks
 from fastml.ensemble._ada.learners import ClassTrees, ValueTrees
 from fastml.ensemble._ada.rounds import SHARED_PARAMETERS, Rounds
 from fastml.ensemble._ada.shares import Shares
+from fastml.ensemble._losses import Loss
 from fastml.ensemble._packed import PackedTrees
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._nodes import Nodes, find_leaves
@@ -56,20 +56,12 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
     @computes
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's lead in the vote: (rows, classes), or of two, the second's."""
-        for_trees = self._has_plain_trees()
-        X = self._check_queries(X, for_trees)
-        votes = np.zeros((X.shape[0], len(self.classes_)))
-        if for_trees:
-            self._packed().add_values(X, votes, self._says())
-        else:
-            for say, ballots in self._ballots(X, for_trees):
-                votes += say * ballots
-        return _leads(votes, self.estimator_weights_.sum())
+        return _leads(self._votes(X), self.estimator_weights_.sum())
 
     @computes
     def predict(self, X: Any) -> np.ndarray:
         """Return the class that wins each row's vote; the first, if they tie."""
-        return self._winners(self.decision_function(X))
+        return self._winners(self._votes(X))
 
     @computes
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -84,18 +76,12 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
     @computes
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `decision_function` after each round."""
-        for_trees = self._has_plain_trees()
-        X = self._check_queries(X, for_trees)
-        votes, total = np.zeros((X.shape[0], len(self.classes_))), 0.0
-        for say, ballots in self._ballots(X, for_trees):
-            votes += say * ballots
-            total += say
-            yield _leads(votes, total)
+        return (_leads(votes, total) for votes, total in self._staged_votes(X))
 
     @computes
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict` after each round."""
-        return (self._winners(leads) for leads in self.staged_decision_function(X))
+        return (self._winners(votes) for votes, _ in self._staged_votes(X))
 
     @computes
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
@@ -127,17 +113,33 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
     def _pack(self, trees: list[Nodes]) -> PackedTrees:
         return PackedTrees(trees, [_ballots_of(tree) for tree in trees], self.n_features_in_)
 
-    def _ballots(self, X: Any, for_trees: bool) -> Iterator[tuple[float, np.ndarray]]:
-        """Yield each member's say, and (rows, classes) with a one for the class it predicts."""
+    def _votes(self, X: Any) -> np.ndarray:
+        """Return (rows, classes): the summed say of the members that predict each class."""
+        if not self._has_plain_trees():
+            *_, (votes, _) = self._staged_votes(X)
+            return votes
+        X = self._check_queries(X, for_trees=True)
+        votes = np.zeros((X.shape[0], len(self.classes_)))
+        self._packed().add_values(X, votes, self._says())
+        return votes
+
+    def _staged_votes(self, X: Any) -> Iterator[tuple[np.ndarray, float]]:
+        """Yield one array of votes, updated after each round, with the total say so far."""
+        for_trees = self._has_plain_trees()
+        X = self._check_queries(X, for_trees)
         if for_trees:
             trees = self._current_trees()
             ballots = (_ballots_of(tree).take(find_leaves(tree, X), axis=0) for tree in trees)
         else:
             ballots = (np.c_[member.predict(X)] == self.classes_ for member in self.estimators_)
-        return zip(self._says(), ballots, strict=False)
+        votes, total = np.zeros((X.shape[0], len(self.classes_))), 0.0
+        for say, ballot in zip(self._says(), ballots, strict=False):
+            votes += say * ballot
+            total += say
+            yield votes, total
 
-    def _winners(self, leads: np.ndarray) -> np.ndarray:
-        return self.classes_.take(leads > 0 if leads.ndim == 1 else leads.argmax(axis=1))
+    def _winners(self, votes: np.ndarray) -> np.ndarray:
+        return self.classes_.take(votes.argmax(axis=1))
 
 
 def _ballots_of(tree: Nodes) -> np.ndarray:
@@ -157,9 +159,8 @@ def _leads(votes: np.ndarray, total: float) -> np.ndarray:
 
 
 def _probabilities(leads: np.ndarray) -> np.ndarray:
-    if leads.ndim == 1:
-        return special.expit(leads[:, None] * np.array([-1.0, 1.0]))
-    return special.softmax(leads / max(leads.shape[1] - 1, 1), axis=1)
+    scores = leads[:, None] if leads.ndim == 1 else leads / max(leads.shape[1] - 1, 1)
+    return Loss("binomial" if leads.ndim == 1 else "multinomial").probabilities(scores)
 
 
 class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegressor):

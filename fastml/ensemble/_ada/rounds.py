@@ -54,7 +54,9 @@ class Rounds(ReportsProgress, TreeEnsemble):
 
     def _boost(self, X: Any, y: Any, sample_weight: Any) -> None:
         refuse_routing(self, "fit", sample_weight=sample_weight)
-        require_memory(16 * self.n_estimators, "A record of so many rounds", "Lower n_estimators.")
+        require_memory(
+            16.0 * self.n_estimators, "A record of so many rounds", "Lower n_estimators."
+        )
         for name in "estimator_", "estimators_", "_trees", "_seeds":
             self.__dict__.pop(name, None)
         if self.estimator is not None:
@@ -76,12 +78,12 @@ class Rounds(ReportsProgress, TreeEnsemble):
             learners = AnyLearners(self.estimator_, X, y)
             self._tree_parameters, self.estimators_ = None, []
         else:
-            learners = self._tree_learners(tree, X, y, self.n_estimators, room)
+            learners = self._tree_learners(tree, X, y, int(self.n_estimators), room)
             self._tree_parameters = saved_parameters(tree)
             self._trees, self._seeds = [], learners.seeds
         self.estimator_weights_ = np.zeros(self.n_estimators)
         self.estimator_errors_ = np.ones(self.n_estimators)
-        with self._report_fit(X, y, steps=self.n_estimators) as fit:
+        with self._report_fit(X, y, steps=int(self.n_estimators)) as fit:
             self._play_rounds(learners, shares, fit)
 
     def _play_rounds(self, learners: Any, shares: Shares, fit: Task) -> None:
@@ -127,8 +129,6 @@ class Rounds(ReportsProgress, TreeEnsemble):
         if "estimator_weights_" not in state:
             check_is_fitted(self, "estimator_weights_")
         members, classes = state.get("estimators_", ()), state.get("classes_")
-        if "estimators_" in state and len(members) == 0:
-            raise ValueError("estimators_ is empty, so there is no member to predict with.")
         return self._tree_parameters is not None and all(
             type(member) is self._tree_class and _is_plain(vars(member), classes)
             for member in members
@@ -141,7 +141,10 @@ class Rounds(ReportsProgress, TreeEnsemble):
 
     def _says(self) -> np.ndarray:
         """Return the weights of the members that predict."""
-        return np.ascontiguousarray(self.estimator_weights_[: len(self)], np.float64)
+        says = np.ascontiguousarray(self.estimator_weights_[: len(self)], np.float64)
+        if not len(says):
+            raise ValueError("estimators_ or estimator_weights_ is empty, so no member predicts.")
+        return says
 
     @computes
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

@@ -36,6 +36,8 @@ SHARED_PARAMETERS = (
 OUT_OF_BAG_RECORDS = "oob_scores_", "oob_improvement_"
 # How `fit` of an estimator or of a pipeline says that it takes no weights.
 REFUSALS_OF_WEIGHTS = "unexpected keyword argument 'sample_weight'", "stepname__parameter"
+# Weights beyond two to this power, or its inverse, are scaled: their sums could overflow or vanish.
+LARGEST_WEIGHT_UNIT = 200
 
 Monitor = Callable[[int, Any, dict[str, Any]], Any]
 
@@ -78,6 +80,8 @@ class StagewiseFit(ReportsProgress, Stages):
         room = room_beside(X)
         X, given_y = validate(self, X, y, reset=not is_warm, multi_output=True, **options)
         weights = check_sample_weight(sample_weight, X, dtype=np.float64, copy=True)
+        if abs(unit := np.frexp(np.abs(weights).max())[1]) > LARGEST_WEIGHT_UNIT:
+            weights = np.ldexp(weights, -unit)
         y, loss = self._read_targets(given_y, weights, is_warm)
         require_memory(
             16 * len(y) * loss.n_outputs,
