@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastml.ensemble._boosted_trees import Sweeper, are_shallow
 from fastml.tree._columns import read_columns
 from fastml.tree._growing import Grower
 from fastml.tree._nodes import Nodes, find_leaves
@@ -16,7 +17,7 @@ class WeakTrees:
     """Grows up to `n_trees` trees like `template` on a float32 X, dense or sparse."""
 
     def __init__(self, template: Any, X: Any, n_trees: int, room: float) -> None:
-        self._X = X.tocsc() if sparse.issparse(X) else X
+        self._X = X.tocsc() if sparse.issparse(X) else X if X.flags.forc else X.copy()
         self._grower = Grower(template, read_columns(self._X), n_trees, room)
 
     def grow(self, targets: Targets, seed: int) -> tuple[Nodes, np.ndarray]:
@@ -34,7 +35,9 @@ def room_beside(X: Any) -> float:
 
 
 def leaves_of(tree: Nodes, X: Any) -> np.ndarray:
-    """Return the leaf of each row. Of an X that lies by columns, only the tree's few are read."""
+    """Return the leaf of each row. Of an X that lies by columns, only the tree's own are read."""
+    if isinstance(X, np.ndarray) and are_shallow([tree]):
+        return Sweeper([tree], X.shape[1]).find_leaves(X, 0, 1)[:, 0]
     if X.format == "csr" if sparse.issparse(X) else X.flags.c_contiguous:
         return find_leaves(tree, X)
     used, places = np.unique(tree.feature * (tree.children[:, 0] >= 0), return_inverse=True)

@@ -1,16 +1,25 @@
 """The kernels of AdaBoost and exact gradient boosting against their NumPy twins."""
 
+import operator
+
 import numpy as np
 import pytest
+import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from fastml._kernels.boosting import leaves as kernels
 from fastml._kernels.boosting.quantiles import row_medians
 from fastml._kernels.boosting.sampling import choose_subset
 from fastml._kernels.boosting.weights import LEAST_WEIGHT, reweigh, weigh
+from fastml._support.sklearn_compat.forest import read_tree
 from fastml.ensemble._ada.learners import resample
+from fastml.ensemble._boosted_trees import BoostedTrees, Sweeper
 from fastml.ensemble._losses import KINDS
+from fastml.ensemble._weak_trees import leaves_of
+from fastml.tree._nodes import Nodes
 from tests.reference import boosting as twin
+from tests.reference.forest import add_values, find_leaves
 from tests.reference.losses import derivatives
 
 
@@ -72,3 +81,56 @@ def test_rows_are_grouped_by_leaf():
     kernels.group_rows(leaves, spans, rows)
     for node, span in enumerate(spans):
         assert_array_equal(rows[slice(*span)], np.flatnonzero(leaves == node))
+
+
+def neighbouring_floats(n_rows, seed):
+    """Halfway between two of these, a threshold is no float32."""
+    steps = np.random.default_rng(seed).integers(12, size=(n_rows, 6))
+    return ((16 + steps * 2.0**-19) * [1, -1, 1, -1, 1, 1]).astype(np.float32)
+
+
+def random_trees(*limits):
+    X, y = neighbouring_floats(400, 0), np.random.default_rng(0).random(400)
+    models = [sklearn.tree.DecisionTreeRegressor(random_state=0, **some) for some in limits]
+    return [Nodes(**read_tree(model.fit(X, y).tree_)) for model in models]
+
+
+SHALLOW = random_trees(
+    {"max_depth": 1}, {"min_samples_split": 999}, {"max_depth": 3}, {"max_leaf_nodes": 12}
+)
+(DEEP,) = random_trees({})
+
+
+@pytest.mark.parametrize("n_rows", [1, 64, 131])
+@pytest.mark.parametrize("order", "CF")
+def test_a_sweep_ends_where_a_walk_does(n_rows, order):
+    cut_back = DEEP._replace(children=DEEP.children.copy())
+    cut_back.children[1] = -1  # as users prune by hand, which leaves nodes that no row reaches
+    X, trees = np.asarray(neighbouring_floats(n_rows, 1), order=order), [*SHALLOW, DEEP, cut_back]
+    expected = find_leaves(trees, X)
+    assert_array_equal(Sweeper(trees, 6).find_leaves(X, 0, 6), expected)
+    assert_array_equal(Sweeper(trees, 6).find_leaves(X, 2, 4), expected[:, 2:4])
+
+
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("tree", [SHALLOW[1], SHALLOW[2], DEEP], ids=["root", "shallow", "deep"])
+def test_leaves_of_any_layout(form, tree):
+    X = neighbouring_floats(70, 1)
+    assert_array_equal(leaves_of(tree, form(X)), find_leaves([tree], X)[:, 0])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("trees", [SHALLOW, [*SHALLOW[1:], DEEP]], ids=["shallow", "deep"])
+@pytest.mark.parametrize("are_votes", [False, True])
+def test_sums_are_the_same_to_the_bit_by_any_route(form, trees, are_votes, monkeypatch):
+    monkeypatch.setattr("fastml.ensemble._boosted_trees.NODES_PER_TASK", 1)
+    monkeypatch.setattr("fastml.ensemble._boosted_trees.LEAVES_AT_ONCE", 3 * 150)
+    X, weights, outputs = neighbouring_floats(150, 1), np.array([0.3, 1, -2, 0.7]), [0, 1, 1, 0]
+    values = [tree.value[:, 0] - 0.5 for tree in trees]
+    if are_votes:
+        values = [np.eye(2)[(table[:, 0] > 0) * 1] for table in values]
+    reached = list(map(operator.getitem, values, find_leaves(trees, X).T))
+    sums, boosted = np.ones((150, 3)), BoostedTrees(trees, values, 6, outputs)
+    boosted.add_values(form(X), sums, weights)
+    assert_array_equal(sums, add_values(trees, values, outputs, weights, X, np.ones((150, 3))))
+    assert_array_equal(list(boosted.staged_values(form(X))), reached)

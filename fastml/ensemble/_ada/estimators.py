@@ -6,7 +6,7 @@ Boosting Techniques, 1997.)
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import sklearn.ensemble
@@ -20,10 +20,10 @@ from fastml._support.threads import run_blocks
 from fastml.ensemble._ada.learners import ClassTrees, ValueTrees
 from fastml.ensemble._ada.rounds import SHARED_PARAMETERS, Rounds
 from fastml.ensemble._ada.shares import Shares
+from fastml.ensemble._boosted_trees import BoostedTrees
 from fastml.ensemble._losses import Loss
-from fastml.ensemble._packed import PackedTrees
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from fastml.tree._nodes import Nodes, find_leaves
+from fastml.tree._nodes import Nodes
 
 OPINIONS_PER_TASK = 2**16
 
@@ -110,8 +110,8 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
         shares.multiply(is_missed, factor, total - missed + factor * missed)
         return member, say, error
 
-    def _pack(self, trees: list[Nodes]) -> PackedTrees:
-        return PackedTrees(trees, [_ballots_of(tree) for tree in trees], self.n_features_in_)
+    def _pack(self, trees: list[Nodes]) -> Any:
+        return BoostedTrees(trees, [_ballots_of(tree) for tree in trees], self.n_features_in_)
 
     def _votes(self, X: Any) -> np.ndarray:
         """Return (rows, classes): the summed say of the members that predict each class."""
@@ -128,8 +128,7 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
         for_trees = self._has_plain_trees()
         X = self._check_queries(X, for_trees)
         if for_trees:
-            trees = self._current_trees()
-            ballots = (_ballots_of(tree).take(find_leaves(tree, X), axis=0) for tree in trees)
+            ballots = cast(BoostedTrees, self._packed()).staged_values(X)
         else:
             ballots = (np.c_[member.predict(X)] == self.classes_ for member in self.estimators_)
         votes, total = np.zeros((X.shape[0], len(self.classes_))), 0.0
@@ -195,11 +194,11 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
         X, says = self._check_queries(X, for_trees), self._says()
         if not for_trees:
             return _medians(self._opinions(X, for_trees), says)
-        packed, medians = self._packed(), np.empty(X.shape[0])
+        trees, medians, ones = self._packed(), np.empty(X.shape[0]), np.ones(len(says))
 
         def settle(start: int, stop: int) -> None:
-            opinions = np.zeros((stop - start, packed.n_trees))
-            packed.add_values(X[start:stop], opinions)
+            opinions = np.zeros((stop - start, trees.n_trees))
+            trees.add_values(X[start:stop], opinions, ones)
             medians[start:stop] = _medians(opinions, says)
 
         run_blocks(settle, len(medians), OPINIONS_PER_TASK // len(says) + 1)
@@ -235,16 +234,16 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
         shares.normalise()
         return member, say, error
 
-    def _pack(self, trees: list[Nodes]) -> PackedTrees:
+    def _pack(self, trees: list[Nodes]) -> Any:
         values = [tree.value[:, 0, :1] for tree in trees]
-        return PackedTrees(trees, values, self.n_features_in_, np.arange(len(trees)))
+        return BoostedTrees(trees, values, self.n_features_in_, np.arange(len(trees)))
 
     def _opinions(self, X: Any, for_trees: bool) -> np.ndarray:
         """Return each member's predictions: (rows, members)."""
         require_memory(8 * X.shape[0] * len(self), "Asking all members", "Ask for fewer rows.")
         opinions = np.zeros((X.shape[0], len(self)))
         if for_trees:
-            self._packed().add_values(X, opinions)
+            self._packed().add_values(X, opinions, np.ones(len(self)))
         else:
             for column, member in zip(opinions.T, self.estimators_, strict=True):
                 column[:] = np.ravel(member.predict(X))

@@ -1,7 +1,7 @@
 """A fitted gradient boosting model: a start, and stages of one tree for each output."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -10,10 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import computes, lazy
 from fastml._support.validation import validate_queries
-from fastml.ensemble._gradient.descent import follow_stage
+from fastml.ensemble._boosted_trees import BoostedTrees
 from fastml.ensemble._losses import Loss
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
-from fastml.ensemble._packed import PackedTrees
 from fastml.tree import DecisionTreeRegressor
 from fastml.tree._nodes import Nodes, importances
 
@@ -73,16 +72,13 @@ class Stages(TreeEnsemble):
             members[t] = as_member(tree, trees[t], self.n_features_in_)
         return members.reshape(-1, self.n_trees_per_iteration_)
 
-    def _pack(self, trees: list[Nodes]) -> PackedTrees:
-        outputs = np.tile(np.arange(self.n_trees_per_iteration_), len(self._in_stages(trees)))
-        values = [tree.value[:, 0, :1] for tree in trees]
-        return PackedTrees(trees, values, self.n_features_in_, outputs)
-
-    def _in_stages(self, trees: list[Nodes]) -> list[list[Nodes]]:
+    def _pack(self, trees: list[Nodes]) -> Any:
         size = self.n_trees_per_iteration_
         if len(trees) % size:
             raise ValueError(f"estimators_ must have {size} trees in each stage.")
-        return [trees[first : first + size] for first in range(0, len(trees), size)]
+        outputs = np.arange(len(trees)) % size
+        values = [tree.value[:, 0, :1] for tree in trees]
+        return BoostedTrees(trees, values, self.n_features_in_, outputs)
 
     def _check_queries(self, X: Any) -> Any:
         if "_baseline" not in vars(self):
@@ -110,16 +106,17 @@ class Stages(TreeEnsemble):
 
     def _raw_scores(self, X: Any) -> np.ndarray:
         """Return (rows, outputs) for rows that have been checked."""
-        scores, packed = self._start(X), self._packed()
-        packed.add_values(X, scores, np.full(packed.n_trees, float(self.learning_rate)))
+        scores, trees = self._start(X), self._packed()
+        trees.add_values(X, scores, np.full(trees.n_trees, float(self.learning_rate)))
         return scores
 
     def _staged_raw_scores(self, X: Any) -> Iterator[np.ndarray]:
         X = self._check_queries(X)
-        raw = np.ascontiguousarray(self._start(X).T)
-        for stage in self._in_stages(self._current_trees()):
-            follow_stage(stage, float(self.learning_rate), X, raw)
-            yield raw.T.copy()
+        scores, rate, size = self._start(X), float(self.learning_rate), self.n_trees_per_iteration_
+        for t, steps in enumerate(cast(BoostedTrees, self._packed()).staged_values(X)):
+            scores[:, t % size] += rate * steps[:, 0]
+            if (t + 1) % size == 0:
+                yield scores.copy()
 
     def _leaves(self, X: Any) -> np.ndarray:
         X = self._check_queries(X)
