@@ -18,6 +18,8 @@ PARAMETERS = {
     "AdaBoostRegressor": {"n_estimators": 8},
     "GradientBoostingClassifier": {"n_estimators": 4, "max_depth": 1, "min_samples_leaf": 10},
     "GradientBoostingRegressor": {"n_estimators": 4, "max_depth": 2, "min_samples_leaf": 6},
+    "HistGradientBoostingClassifier": {"max_iter": 5, "max_leaf_nodes": 4, "min_samples_leaf": 1},
+    "HistGradientBoostingRegressor": {"max_iter": 5, "max_leaf_nodes": 4, "min_samples_leaf": 1},
     "KMeans": {"n_clusters": 3},
     "GaussianMixture": {"n_components": 2},
     "TSNE": {"perplexity": 5, "max_iter": 250},

@@ -137,6 +137,13 @@ JOBS = {
         predict,
         lambda values, data: 1 - r2_score(data.truth, values),
     ),
+    "histogram boosting": Job(
+        "ensemble.HistGradientBoostingClassifier",
+        SEED | {"max_iter": 30},
+        lambda: classes(40_000, 20),
+        predict,
+        misclassified,
+    ),
     "k-means": Job(
         "cluster.KMeans",
         SEED | {"n_clusters": 50},

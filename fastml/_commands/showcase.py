@@ -52,6 +52,7 @@ def hide_a_pixel(data: Data) -> Data:
 
 
 ALL_CORES = {"n_jobs": -1}
+FIFTY_ROUNDS = {"max_iter": 50}
 JOBS = {
     "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
     "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(40_000, 3)), {}),
@@ -71,6 +72,10 @@ JOBS = {
     "AdaBoostRegressor": Job("patches", lambda: hide_a_pixel(smooth_patches(4_000, 3)), {}),
     "GradientBoostingClassifier": Job("patches", lambda: smooth_patches(5_000, 2), {}),
     "GradientBoostingRegressor": Job("patches", lambda: hide_a_pixel(smooth_patches(3_000, 3)), {}),
+    "HistGradientBoostingClassifier": Job("patches", lambda: patches(8_000, 2), FIFTY_ROUNDS),
+    "HistGradientBoostingRegressor": Job(
+        "patches", lambda: hide_a_pixel(patches(5_000, 3)), FIFTY_ROUNDS
+    ),
     "KMeans": Job("pixels", lambda: smooth_patches(200_000, 1), {"n_clusters": 64}),
     "GaussianMixture": Job("patches", lambda: smooth_patches(15_000, 2), {"n_components": 6}),
     "TSNE": Job("digits", lambda: digits(1_000), {}),

@@ -45,6 +45,8 @@ CATALOG = {
         Entry("ensemble", "AdaBoostRegressor", Level.IDENTICAL),
         Entry("ensemble", "GradientBoostingClassifier", Level.IDENTICAL),
         Entry("ensemble", "GradientBoostingRegressor", Level.IDENTICAL),
+        Entry("ensemble", "HistGradientBoostingClassifier", Level.SAME_QUALITY, "a loss object"),
+        Entry("ensemble", "HistGradientBoostingRegressor", Level.SAME_QUALITY, "a loss object"),
         Entry("cluster", "KMeans", Level.IDENTICAL),
         Entry("mixture", "GaussianMixture", Level.IDENTICAL),
         Entry("manifold", "TSNE", Level.SAME_QUALITY, _METRICS),

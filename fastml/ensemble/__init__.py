@@ -8,6 +8,10 @@ from fastml.ensemble._gradient.estimators import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
 )
+from fastml.ensemble._histogram.estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from fastml.ensemble._isolation_forest import IsolationForest
 
 __all__ = [
@@ -17,6 +21,8 @@ __all__ = [
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "IsolationForest",
     "RandomForestClassifier",
     "RandomForestRegressor",

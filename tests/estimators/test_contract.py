@@ -79,6 +79,9 @@ def test_agrees_at_its_level(name, seed):
     ours, theirs = make(name), make(name, "sklearn")
     if CATALOG[name].level is Level.IDENTICAL:
         assert_same_answers(fit_and_answer(ours, X, y), fit_and_answer(theirs, X, y), 1e-6)
+    elif hasattr(ours, "score"):
+        mine, original = (model.fit(X, y).score(*blobs(600, seed=9)) for model in (ours, theirs))
+        assert mine > original - 0.015
     else:
         mine, original = (
             trustworthiness(X, model.set_params(max_iter=500).fit_transform(X))
@@ -245,7 +248,7 @@ def test_bad_input_names_its_cause_and_spoils_no_model(name, cause):
     model, bad = make(name), BAD_INPUT[cause]
     if cause == "NaN" and get_tags(model).input_tags.allow_nan:
         pytest.skip("takes NaN")
-    if (name, cause) == ("IsolationForest", "infinity"):
+    if cause == "infinity" and name.startswith(("IsolationForest", "HistGradientBoosting")):
         pytest.skip("takes infinity, as scikit-learn's does")
     with pytest.raises(ValueError, match=cause):
         model.fit(bad, y[: bad.shape[0]])

@@ -33,6 +33,16 @@ LONG_JOBS = {
     "AdaBoostRegressor": (600_000, 20, {"n_estimators": 10_000}),
     "GradientBoostingClassifier": (600_000, 20, {"n_estimators": 10_000}),
     "GradientBoostingRegressor": (600_000, 20, {"n_estimators": 10_000}),
+    "HistGradientBoostingClassifier": (
+        600_000,
+        20,
+        {"max_iter": 10_000, "n_iter_no_change": 10_000},
+    ),
+    "HistGradientBoostingRegressor": (
+        600_000,
+        20,
+        {"max_leaf_nodes": None, "loss": "absolute_error"},
+    ),
     "KMeans": (300_000, 40, {"n_clusters": 5000}),
     "GaussianMixture": (300_000, 40, {"n_components": 100, "init_params": "random_from_data"}),
     "TSNE": (40_000, 4, {"max_iter": 10_000}),

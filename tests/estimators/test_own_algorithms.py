@@ -38,6 +38,7 @@ BOOKKEEPING = [
     "neighbors/_classification.py:score",
     "*:get_metadata_routing",
     "ensemble/_bootstrap.py:_get_n_samples_bootstrap",
+    "ensemble/_hist_gradient_boosting/gradient_boosting.py:_check_interaction_cst",
     "ensemble/_iforest.py:_get_estimator",
     "model_selection/_split.py:*",  # the rows that early stopping holds out
     "dummy.py:fit",  # wraps the baseline of gradient boosting as `init_`
@@ -68,6 +69,8 @@ VARIANTS = {
     "AdaBoostRegressor": [{"estimator": DecisionTreeRegressor(min_samples_leaf=3)}],
     "GradientBoostingClassifier": [{"subsample": 0.5, "n_iter_no_change": 2}],
     "GradientBoostingRegressor": [{"loss": "huber", "init": "zero"}],
+    "HistGradientBoostingClassifier": [{"early_stopping": True, "class_weight": "balanced"}],
+    "HistGradientBoostingRegressor": [{"loss": "absolute_error", "interaction_cst": [[0, 1]]}],
     "KMeans": [{"algorithm": "elkan", "init": "random"}],
     "GaussianMixture": [{"covariance_type": "diag", "init_params": "k-means++"}],
     "TSNE": [{"method": "exact", "metric": "manhattan"}, {"init": "random"}],

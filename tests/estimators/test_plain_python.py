@@ -5,7 +5,7 @@ import pickle
 import pytest
 from sklearn.manifold import trustworthiness
 
-from fastml._support.catalog import CATALOG, Level
+from fastml._support.catalog import CATALOG
 from tests.processes import run
 from tests.samples import assert_same_answers, blobs, fit_and_answer, make
 
@@ -37,7 +37,7 @@ def uncompiled(tmp_path_factory):
 def test_plain_python_gives_the_compiled_answers(name, uncompiled):
     X, y = blobs(24)
     compiled = fit_and_answer(make(name), X, y)
-    if CATALOG[name].level is Level.IDENTICAL:
+    if "embedding_" not in compiled:
         assert_same_answers(uncompiled[name], compiled, 1e-9)
     else:
         scores = [trustworthiness(X, found["embedding_"]) for found in (uncompiled[name], compiled)]

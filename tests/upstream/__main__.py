@@ -15,6 +15,10 @@ from fastml._support.catalog import CATALOG
 
 TREES = ["tree.tests.test_tree", "tree.tests.test_monotonic_tree", "tree.tests.test_export"]
 FORESTS = ["ensemble.tests.test_forest", "tree.tests.test_monotonic_tree"]
+HISTOGRAMS = [
+    f"ensemble._hist_gradient_boosting.tests.test_{topic}"
+    for topic in ("gradient_boosting", "monotonic_constraints", "warm_start")
+]
 NEIGHBOURS = ["neighbors.tests.test_neighbors", "neighbors.tests.test_neighbors_pipeline"]
 TEST_MODULES = {
     "DecisionTreeClassifier": TREES,
@@ -33,6 +37,8 @@ TEST_MODULES = {
     "AdaBoostRegressor": ["ensemble.tests.test_weight_boosting"],
     "GradientBoostingClassifier": ["ensemble.tests.test_gradient_boosting"],
     "GradientBoostingRegressor": ["ensemble.tests.test_gradient_boosting"],
+    "HistGradientBoostingClassifier": HISTOGRAMS,
+    "HistGradientBoostingRegressor": HISTOGRAMS,
     "KMeans": ["cluster.tests.test_k_means"],
     "GaussianMixture": ["mixture.tests.test_gaussian_mixture", "mixture.tests.test_mixture"],
     "TSNE": ["manifold.tests.test_t_sne"],

@@ -1,0 +1,17 @@
+"""Jobs that compile the kernels of histogram boosting."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.inspection import partial_dependence
+
+from fastml.ensemble import HistGradientBoostingRegressor
+
+
+def _fit_and_ask() -> object:
+    X = np.tile(np.eye(4), (100, 1))  # so many rows that the features are bundled
+    model = HistGradientBoostingRegressor("absolute_error", max_iter=2, early_stopping=True)
+    return model.fit(X, X[:, 0]).predict(X), partial_dependence(model, X, [0])
+
+
+JOBS: list[Callable[[], object]] = [_fit_and_ask]

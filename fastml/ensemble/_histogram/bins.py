@@ -1,0 +1,126 @@
+"""Choosing each feature's bins, and sorting values into them.
+
+A value goes to the first bin whose upper *edge* it does not exceed. Categories are the numbers
+0, 1, 2 and so on by now, and each has its own bin.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fastml._kernels.histogram.binning import assign_bins
+from fastml._kernels.histogram.prediction import LEAST_SWEPT_ROWS, SWEEP_ROWS
+from fastml._support.threads import run_blocks
+
+MOST_SAMPLED_ROWS = 200_000  # scikit-learn's constant
+FEATURES_PER_CACHE_LINE = 8
+VALUES_PER_TASK = 2**17
+LARGEST = np.finfo(np.float64).max
+
+
+class Bins:
+    """The `edges` of all features, one after another, and how many each has."""
+
+    def __init__(self, edges: np.ndarray, n_edges: np.ndarray) -> None:
+        self.n_bins = n_edges.astype(np.int64) + 1
+        self._edges, self._firsts = edges, np.cumsum(self.n_bins - 1) - n_edges
+        padded_sizes = 2 ** np.frexp(n_edges)[1].astype(np.int64) - 1
+        self._starts = np.concatenate([[0], np.cumsum(padded_sizes)])
+        self._padded = np.full(self._starts[-1], np.inf)
+        shifts = np.repeat(self._starts[:-1] - self._firsts, n_edges)
+        self._padded[np.arange(len(edges)) + shifts] = edges
+
+    def edges_of(self, feature: int) -> np.ndarray:
+        return self._edges[self._firsts[feature] :][: self.n_bins[feature] - 1]
+
+    def upper_edges(self, features: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """Return the greatest value of each of these bins."""
+        is_last = bins == self.n_bins[features] - 1
+        return np.append(self._edges, np.inf)[np.where(is_last, -1, self._firsts[features] + bins)]
+
+    def assign(self, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return (features, padded rows) bytes, for some rows of X or for all."""
+        n_rows, features = len(X if rows is None else rows), np.arange(X.shape[1])
+        bins = self.allocate(n_rows)
+
+        def assign_block(start: int, stop: int) -> None:
+            self.fill(X[start:stop] if rows is None else X[rows[start:stop]], features, bins, start)
+
+        run_blocks(assign_block, n_rows, max(VALUES_PER_TASK // X.shape[1], 64))
+        return bins
+
+    def allocate(self, n_rows: int) -> np.ndarray:
+        padding = SWEEP_ROWS if n_rows >= LEAST_SWEPT_ROWS else 0
+        return np.zeros((len(self.n_bins), n_rows + padding), np.uint8)
+
+    def fill(self, X: np.ndarray, features: np.ndarray, bins: np.ndarray, first: int = 0) -> None:
+        """Overwrite the `bins` of some features, from row `first` on."""
+        values = np.ascontiguousarray(X, np.float64)
+        assign_bins(values, features, self._padded, self._starts, bins, first)
+
+
+def find_edges(
+    X: np.ndarray,
+    rows: np.ndarray | None,
+    weights: np.ndarray | None,
+    n_categories: Mapping[int, int],
+    max_bins: int,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the arguments of `Bins`, from some rows of X or from all, which have `weights`."""
+    rows = np.arange(len(X)) if rows is None else rows
+    if weights is not None:
+        weights = np.abs(weights)
+    if len(rows) > MOST_SAMPLED_ROWS:
+        chances = None if weights is None else weights / weights.sum()
+        drawn = np.random.RandomState(seed).choice(len(rows), MOST_SAMPLED_ROWS, p=chances)
+        rows, weights = np.sort(rows[drawn]), None
+    elif weights is not None:
+        rows, weights = rows[weights > 0], weights[weights > 0]
+    levels = np.linspace(0, 100, max_bins + 1)[1:-1] / 100
+
+    def search(first: int, stop: int) -> list[np.ndarray]:
+        columns = np.array(X[rows, first:stop].T, np.float64, order="C")
+        return [
+            np.arange(n_categories[j] - 1) + 0.5
+            if j in n_categories
+            else _numeric_edges(column, weights, levels)
+            for j, column in enumerate(columns, first)
+        ]
+
+    # Narrow data goes a few features at a time, lest the threads together copy all of it.
+    block = max(min(FEATURES_PER_CACHE_LINE, X.shape[1] // 4), VALUES_PER_TASK // len(rows), 1)
+    found = [edges for some in run_blocks(search, X.shape[1], block) for edges in some]
+    return np.concatenate(found), np.array([len(edges) for edges in found], np.uint8)
+
+
+def _numeric_edges(
+    values: np.ndarray, weights: np.ndarray | None, levels: np.ndarray
+) -> np.ndarray:
+    """Give each distinct value a bin if there are enough, or else cut at quantiles."""
+    if weights is None:
+        values.sort()
+        values = values[: np.searchsorted(values, np.nan)]
+    else:
+        present = np.flatnonzero(~np.isnan(values))
+        order = present[np.argsort(values[present])]
+        values, weights = values[order], weights[order]
+    is_last = values[:-1] != values[1:]
+    if np.count_nonzero(is_last) <= len(levels):
+        lower = np.flatnonzero(is_last)
+        return _between(values[lower], values[lower + 1])
+    if weights is None:
+        wanted = levels * len(values)
+        lower, upper = np.ceil(wanted).astype(np.intp) - 1, wanted.astype(np.intp)
+    else:
+        running = np.cumsum(weights)
+        lower = np.searchsorted(running, levels * running[-1], "left")
+        upper = np.searchsorted(running, levels * running[-1], "right")
+    return np.unique(_between(values[lower], values[np.minimum(upper, len(values) - 1)]))
+
+
+@np.errstate(invalid="ignore")  # between the two infinities
+def _between(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Return midpoints that part even neighbouring floats, and are never positive infinity."""
+    middle = np.fmin(lower / 2 + upper / 2, LARGEST)
+    return np.where(middle < upper, middle, lower)
