@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastml._kernels.boosting import leaves as kernels
-from fastml._kernels.boosting.quantiles import row_medians
+from fastml._kernels.boosting.medians import row_medians
 from fastml._kernels.boosting.sampling import choose_subset
 from fastml._kernels.boosting.weights import LEAST_WEIGHT, reweigh, weigh
 from fastml._support.sklearn_compat.forest import read_tree
@@ -58,8 +58,15 @@ def test_medians_of_rows(n_columns, n_values):
     rng = np.random.default_rng(0)
     values = rng.integers(n_values, size=(300, n_columns)).astype(float)
     weights, found = rng.integers(1, 4, n_columns).astype(float), np.empty(300)
-    row_medians(values.copy(), weights, np.empty(n_columns), found)
+    row_medians(np.c_[values, values], weights, weights.sum() / 2, found)
     assert_array_equal(found, twin.weighted_medians(values, weights))
+
+
+def test_medians_of_extreme_values():
+    choices = [-np.inf, -1.7e308, -5e-324, 0, 5e-324, 1, 1 + 2**-52, 1.7e308, np.inf, np.nan]
+    values, found = np.random.default_rng(0).choice(choices, (500, 3)), np.empty(500)
+    row_medians(values, np.ones(3), 1.5, found)
+    assert_array_equal(found, np.sort(values)[:, 1])
 
 
 @pytest.mark.parametrize(

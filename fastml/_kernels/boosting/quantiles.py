@@ -49,23 +49,6 @@ def best_constants(
             out[group] += _clipped_sum(residuals, masses, out[group], parameter) / total
 
 
-@kernel
-def row_medians(
-    values: np.ndarray, weights: np.ndarray, spare: np.ndarray, out: np.ndarray
-) -> None:
-    """Overwrite `out` with the lower weighted median of each row of `values`, which it reorders.
-
-    `weights` has one for each column, and `spare` is scratch of that size.
-    """
-    total = 0.0
-    for weight in weights:
-        total += weight
-    for row in range(len(out)):
-        for column in range(len(weights)):
-            spare[column] = weights[column]
-        out[row] = select(values[row], spare, total / 2)
-
-
 @subroutine
 def select(values: np.ndarray, weights: np.ndarray, mass: float) -> float:
     """Return the least value up to which the weights add up to `mass`. It reorders both alike."""

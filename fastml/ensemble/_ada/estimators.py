@@ -12,7 +12,7 @@ import numpy as np
 import sklearn.ensemble
 
 from fastml._kernels.boosting.losses import LARGEST_EXPONENT
-from fastml._kernels.boosting.quantiles import row_medians
+from fastml._kernels.boosting.medians import row_medians
 from fastml._kernels.boosting.weights import weigh
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
@@ -199,7 +199,7 @@ class AdaBoostRegressor(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostRegres
         def settle(start: int, stop: int) -> None:
             opinions = np.zeros((stop - start, trees.n_trees))
             trees.add_values(X[start:stop], opinions, ones)
-            medians[start:stop] = _medians(opinions, says)
+            row_medians(opinions, says, says.sum() / 2, medians[start:stop])
 
         run_blocks(settle, len(medians), OPINIONS_PER_TASK // len(says) + 1)
         return medians
@@ -255,8 +255,7 @@ def _medians(opinions: np.ndarray, says: np.ndarray) -> np.ndarray:
     medians = np.empty(len(opinions))
 
     def settle(start: int, stop: int) -> None:
-        some = opinions[start:stop, : len(says)].copy()
-        row_medians(some, says, np.empty_like(says), medians[start:stop])
+        row_medians(opinions[start:stop], says, says.sum() / 2, medians[start:stop])
 
     run_blocks(settle, len(medians), OPINIONS_PER_TASK // len(says) + 1)
     return medians
