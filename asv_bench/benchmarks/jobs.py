@@ -128,12 +128,12 @@ JOBS = {
         misranked,
     ),
     "AdaBoost": Job(
-        "ensemble.AdaBoostClassifier", SEED, lambda: classes(20_000, 12), predict, misclassified
+        "ensemble.AdaBoostClassifier", SEED, lambda: classes(12_000, 12), predict, misclassified
     ),
     "exact boosting": Job(
         "ensemble.GradientBoostingRegressor",
         SEED,
-        lambda: curve(10_000, 10),
+        lambda: curve(4_000, 10),
         predict,
         lambda values, data: 1 - r2_score(data.truth, values),
     ),

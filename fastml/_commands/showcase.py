@@ -52,6 +52,7 @@ def hide_a_pixel(data: Data) -> Data:
 
 
 ALL_CORES = {"n_jobs": -1}
+FEW_TREES = {"n_estimators": 25}
 FIFTY_ROUNDS = {"max_iter": 50}
 JOBS = {
     "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
@@ -68,10 +69,10 @@ JOBS = {
     "ExtraTreesClassifier": Job("patches", lambda: patches(4_000, 3), ALL_CORES),
     "ExtraTreesRegressor": Job("patches", lambda: hide_a_pixel(patches(1_200, 3)), ALL_CORES),
     "IsolationForest": Job("patches", lambda: patches(200_000, 2), ALL_CORES),
-    "AdaBoostClassifier": Job("patches", lambda: smooth_patches(10_000, 2), {}),
-    "AdaBoostRegressor": Job("patches", lambda: hide_a_pixel(smooth_patches(4_000, 3)), {}),
-    "GradientBoostingClassifier": Job("patches", lambda: smooth_patches(5_000, 2), {}),
-    "GradientBoostingRegressor": Job("patches", lambda: hide_a_pixel(smooth_patches(3_000, 3)), {}),
+    "AdaBoostClassifier": Job("patches", lambda: smooth_patches(7_000, 2), FEW_TREES),
+    "AdaBoostRegressor": Job("patches", lambda: hide_a_pixel(patches(4_000, 3)), FEW_TREES),
+    "GradientBoostingClassifier": Job("patches", lambda: smooth_patches(4_000, 2), FEW_TREES),
+    "GradientBoostingRegressor": Job("patches", lambda: hide_a_pixel(patches(3_000, 3)), FEW_TREES),
     "HistGradientBoostingClassifier": Job("patches", lambda: patches(8_000, 2), FIFTY_ROUNDS),
     "HistGradientBoostingRegressor": Job(
         "patches", lambda: hide_a_pixel(patches(5_000, 3)), FIFTY_ROUNDS

@@ -1,7 +1,8 @@
 """Ensembles of trees. Names that fastml lacks are those of `sklearn.ensemble`."""
 
 from fastml._support.mirror import forward_to_sklearn
-from fastml.ensemble._ada.estimators import AdaBoostClassifier, AdaBoostRegressor
+from fastml.ensemble._ada.classifier import AdaBoostClassifier
+from fastml.ensemble._ada.regressor import AdaBoostRegressor
 from fastml.ensemble._forest.classifiers import ExtraTreesClassifier, RandomForestClassifier
 from fastml.ensemble._forest.regressors import ExtraTreesRegressor, RandomForestRegressor
 from fastml.ensemble._gradient.estimators import (

@@ -12,7 +12,13 @@ import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
+from sklearn.callback import FitCallback
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    RidgeClassifier,
+    SGDClassifier,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -79,7 +85,7 @@ def assert_same_model(ours, theirs, X, y):
             criterion="entropy", max_depth=2, max_features=2, min_samples_leaf=40
         ),
         ExtraTreeClassifier(max_leaf_nodes=6, ccp_alpha=0.003, min_samples_leaf=40),
-        LogisticRegression(C=1000, solver="newton-cholesky"),
+        RidgeClassifier(1e-3),
         SGDClassifier(alpha=1e-6, max_iter=5, tol=None),
         GaussianNB(),
     ],
@@ -145,18 +151,25 @@ def test_a_callback_gets_each_model_so_far(n_classes):
     assert_allclose(found, list(getattr(model, f"staged_{method}")(X)), atol=1e-12)
 
 
-class KeepsSnapshots:
+class KeepsSnapshots(FitCallback):
     def setup(self, estimator, context):
         self.snapshots = []
-
-    def teardown(self, estimator, context):
-        pass
 
     def on_fit_task_begin(self, estimator, context):
         pass
 
     def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
         self.snapshots.append(fitted_estimator)
+
+
+def test_logistic_members():
+    X, y = data(2)
+    assert_same_model(*both(X, y, estimator=LogisticRegression(), n_estimators=3), X, y)
+
+
+def test_too_many_rounds_are_refused_at_once():
+    with pytest.raises(MemoryError, match=r"16,000,000\.0 GB"):
+        AdaBoostClassifier(n_estimators=10**15).fit(*data(2))
 
 
 def test_a_subclass_of_a_tree_runs_its_own_fit():

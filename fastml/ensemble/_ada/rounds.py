@@ -54,9 +54,8 @@ class Rounds(ReportsProgress, TreeEnsemble):
 
     def _boost(self, X: Any, y: Any, sample_weight: Any) -> None:
         refuse_routing(self, "fit", sample_weight=sample_weight)
-        require_memory(
-            16.0 * self.n_estimators, "A record of so many rounds", "Lower n_estimators."
-        )
+        n_rounds = int(self.n_estimators)
+        require_memory(16 * n_rounds, f"A record of {n_rounds:,} rounds", "Lower n_estimators.")
         for name in "estimator_", "estimators_", "_trees", "_seeds":
             self.__dict__.pop(name, None)
         if self.estimator is not None:
@@ -78,12 +77,11 @@ class Rounds(ReportsProgress, TreeEnsemble):
             learners = AnyLearners(self.estimator_, X, y)
             self._tree_parameters, self.estimators_ = None, []
         else:
-            learners = self._tree_learners(tree, X, y, int(self.n_estimators), room)
+            learners = self._tree_learners(tree, X, y, n_rounds, room)
             self._tree_parameters = saved_parameters(tree)
             self._trees, self._seeds = [], learners.seeds
-        self.estimator_weights_ = np.zeros(self.n_estimators)
-        self.estimator_errors_ = np.ones(self.n_estimators)
-        with self._report_fit(X, y, steps=int(self.n_estimators)) as fit:
+        self.estimator_weights_, self.estimator_errors_ = np.zeros(n_rounds), np.ones(n_rounds)
+        with self._report_fit(X, y, steps=n_rounds) as fit:
             self._play_rounds(learners, shares, fit)
 
     def _play_rounds(self, learners: Any, shares: Shares, fit: Task) -> None:
