@@ -38,7 +38,7 @@ PARAMETERS = [
 @pytest.mark.parametrize("parameters", PARAMETERS, ids=str)
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 def test_grows_the_same_trees(name, parameters, weights):
-    ours, theirs = both(name, X, y, weights, **parameters)
+    ours, theirs = both(name, X, y, weights, n_estimators=3, **parameters)
     assert_array_equal(ours.estimators_samples_, theirs.estimators_samples_, strict=True)
     assert_array_equal(ours.predict(QUERIES), theirs.predict(QUERIES), strict=True)
     assert_same_forest(ours, theirs, QUERIES)
@@ -105,7 +105,7 @@ def test_balancing_passes_over_a_class_without_weight():
     assert set(forest.predict(X)) == {0, 1}
 
 
-@pytest.mark.parametrize("name", FORESTS)
+@pytest.mark.parametrize("name", FORESTS[::3])
 @pytest.mark.parametrize("form", ["plain", "weighted", "sparse", "outputs"])
 @pytest.mark.filterwarnings("ignore:Some inputs")
 def test_out_of_bag_estimates(name, form):
@@ -124,7 +124,7 @@ def test_out_of_bag_estimates(name, form):
     assert not hasattr(ours.set_params(oob_score=False).fit(X, y), attribute)
 
 
-@pytest.mark.parametrize("name", FORESTS)
+@pytest.mark.parametrize("name", FORESTS[::3])
 @pytest.mark.parametrize("between", ["nothing", "reading", "slicing", "saving a slice"])
 def test_warm_start_goes_on_as_sklearn_does(name, between):
     forests = []

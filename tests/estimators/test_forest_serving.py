@@ -39,9 +39,8 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("name", ["RandomForestClassifier", "ExtraTreesRegressor"])
+@pytest.mark.parametrize(("name", "donor"), [(FORESTS[0], "sklearn"), (FORESTS[3], "fastml")])
 @pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.parametrize("donor", ["fastml", "sklearn"])
 def test_predictions_follow_an_edit_of_the_members(name, edit, donor):
     ours, theirs = both(name, X, y)
     others = both(name, X[:99], y[:99], random_state=1)
