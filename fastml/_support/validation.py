@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 _FEW_ROWS = 256
 # Up to so many values, the general checks take longer than reading them.
 _SMALL_ARRAY = 2**16
+_REAL_TYPES = {bool, int, float, *(np.dtype(code).type for code in "?bBhHiIlLqQfd")}
 
 
 def validate(estimator: Any, X: Any, y: Any = "no_validation", **options: Any) -> Any:
@@ -81,11 +82,30 @@ def _read_few_rows(X: Any, names: list[str] | None) -> np.ndarray | None:
     elif pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS:
         if (None if type(X.columns) is pandas.RangeIndex else X.columns.tolist()) != names:
             return None
-        rows = X.to_numpy()
+        rows = _join_blocks(X)
     else:
         return None
-    is_mixed = rows.dtype == object and set(map(type, rows.flat)) <= {bool, int, float}
+    is_mixed = rows.dtype == object and set(map(type, rows.flat)) <= _REAL_TYPES
     return rows.astype(np.float64) if is_mixed else rows
+
+
+def _join_blocks(frame: Any) -> np.ndarray:
+    """Like `to_numpy`, which takes 6 µs for each block. `read_csv` makes a block of every column.
+
+    Blocks are private, so a pandas that keeps them otherwise goes the public way.
+    """
+    try:
+        blocks = frame._mgr.blocks
+        parts, places = [b.values for b in blocks], [b.mgr_locs.as_array for b in blocks]
+    except AttributeError:
+        parts = []
+    if len(parts) < 2 or not (n_rows := len(frame)):
+        return frame.to_numpy()
+    for k, part in enumerate(parts):
+        if type(part) is not np.ndarray:  # a nullable column, say
+            cells = part if part.ndim == 1 else part.ravel()
+            parts[k] = np.fromiter(cells, object, part.size).reshape(-1, n_rows)
+    return np.concatenate(parts).take(np.concatenate(places).argsort(), axis=0).T
 
 
 def _has_unfit_value(rows: np.ndarray, allow_nan: bool) -> bool:

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fastml._support.validation import validate_queries
+from fastml._support.validation import plain_queries, validate_queries
 
 ROWS = np.arange(6.0).reshape(2, 3)
 FRAME = pd.DataFrame({"a": [0.5, 1.5], "b": [1, 2], "c": [True, False]})
@@ -29,6 +29,8 @@ def fitted_on(X):
         FRAME,
         FRAME.astype(float),
         FRAME.convert_dtypes(),
+        pd.DataFrame({"a": [0.5, 1], "b": [1, 2], "c": [3.5, 4], "d": [5, 6], "e": [7.5, 8]}),
+        FRAME.astype({"a": "Float32", "b": "category"}),
         pd.DataFrame(ROWS),
         [[1, True, 0.1]],
         pl.DataFrame(FRAME.to_dict("list")),
@@ -55,12 +57,19 @@ def test_queries_are_what_scikit_learn_makes_of_them(X):
         (FRAME, pl.DataFrame({"a": [None], "b": [1], "c": [2]}), True, "NaN"),
         (ROWS, [[1, 2, 3], [4]], True, "inhomogeneous"),
         (ROWS, [1, 2, 3], True, "2D array"),
+        (FRAME, FRAME.convert_dtypes().shift(), True, "NaN"),
+        (FRAME, FRAME[:0], True, "0 sample"),
         (FRAME, FRAME.assign(a=["x", "y"]), True, "string"),
     ],
 )
 def test_bad_queries_get_scikit_learns_errors(trained, X, finite, cause):
     with pytest.raises(ValueError, match=cause):
         validate_queries(fitted_on(trained), X, np.float32, finite)
+
+
+def test_dates_are_not_read_as_numbers():
+    dates = pd.to_datetime(["2020-01-01", "2021-01-01"])
+    assert plain_queries(fitted_on(FRAME), FRAME.assign(a=dates, c=dates).copy()) is None
 
 
 def test_missing_values_pass_where_allowed():
