@@ -1,5 +1,6 @@
 """Histogram boosting: its models, beside scikit-learn's."""
 
+import inspect
 import pickle
 import re
 
@@ -9,6 +10,8 @@ import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn._loss import HalfSquaredError
 from sklearn.base import clone
+from sklearn.callback import ScoringMonitor
+from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
 import fastml
@@ -64,6 +67,21 @@ def test_grows_scikit_learns_trees_where_nothing_ties(model, targets, weights):
 def test_scores_as_well_as_scikit_learn(parameters):
     ours, theirs = fit_both(Regressor(max_iter=60, max_leaf_nodes=8, **parameters), X, y)
     assert ours.score(QUERIES, TRUTH) > theirs.score(QUERIES, TRUTH) - 0.01
+
+
+def test_many_rows_are_binned_by_scikit_learns_sample():
+    many = np.random.default_rng(0).normal(size=(200_500, 1))
+    model = Regressor(max_iter=1, early_stopping=False, max_bins=64)
+    ours, theirs = fit_both(model, many, many[:, 0], sample_weight=1.0 + (many[:, 0] > 0))
+    assert_allclose(ours._bin_mapper.bin_thresholds_, theirs._bin_mapper.bin_thresholds_)
+
+
+def test_a_monitor_scores_each_round():
+    is_older = "scoring" in inspect.signature(ScoringMonitor).parameters  # than scikit-learn 1.10
+    monitor = ScoringMonitor(**{"scoring" if is_older else "scoring_train": "r2"})
+    model = Regressor(max_iter=3).set_callbacks(monitor).fit(X, y)
+    logged = getattr(monitor.get_logs(), "data" if is_older else "train_scores")
+    assert {r2_score(y, stage) for stage in model.staged_predict(X)} <= {r["r2"] for r in logged}
 
 
 def test_max_features_draws_from_all_features_by_the_seed():

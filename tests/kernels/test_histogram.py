@@ -20,7 +20,7 @@ from tests.reference import histogram as twin
 
 def test_each_value_gets_its_bin():
     rng = np.random.default_rng(0)
-    edges = [np.sort(rng.normal(size=count)) for count in (0, 1, 2, 3, 4, 100, 127, 128, 254)]
+    edges = [np.sort(rng.normal(size=count)) for count in (0, 1, 2, 15, 16, 17, 32, 100, 240, 254)]
     X = rng.normal(size=(700, len(edges)))
     X[:4] = np.array([[np.nan], [np.inf], [-np.inf], [edges[1][0]]])
     X[4:258, -1] = edges[-1]
@@ -74,10 +74,11 @@ def test_a_team_divides_many_rows():
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
-def test_a_team_divides_many_features(n_threads):
+@pytest.mark.parametrize("groups", [None, [(1, 50, 132), [*range(2, 50), 0, *range(51, 132)]]])
+def test_a_team_divides_many_features(n_threads, groups):
     X = np.random.default_rng(0).normal(size=(150, 2 * PANEL * STRIP_COLUMNS + 5))
-    y = X[:, -1] + X[:, 70] + X[:, 1]
-    _, values, expected = grow_both(X, y, n_threads, max_bins=3, max_leaf_nodes=4)
+    y = X[:, -1] + X[:, 50] + X[:, 1] + X[:, 70] / 2
+    _, values, expected = grow_both(X, y, n_threads, 3, max_leaf_nodes=4, interaction_cst=groups)
     assert_allclose(values, expected, atol=1e-9)
 
 
@@ -89,7 +90,9 @@ def test_rows_reach_the_twins_leaves(n_rows, max_leaf_nodes):
     ).fit(*mixed_rows(2000))
     trees, queries = Trees(*model._trees), mixed_rows(n_rows, seed=1, missing=0.2)[0]
     assert len(trees.subsets)
-    bins = twin.bin_values(queries, [model._binning.edges_of(j) for j in range(9)])
+    bins = twin.bin_values(
+        queries, np.split(model._edges, np.cumsum(model._n_edges[:-1], dtype=int))
+    )
     expected = model._baseline
     for start, stop in itertools.pairwise(trees.starts):
         expected = expected + twin.leaf_values(trees.nodes[start:stop], trees.subsets, bins)

@@ -23,18 +23,15 @@ class Limits(NamedTuple):
 
 @subroutine
 def choose_features(layout: Layout, limits: Limits, work: Work) -> None:
-    """Overwrite `work.allowed` and `work.strips` for the two new nodes, if anything limits them."""
+    """Overwrite `work.allowed` and `is_needed` for the two new nodes, if anything limits them."""
     progress, allowed, feature_share = work.progress[0], work.allowed, work.rules[0].feature_share
     if not (limits.most_on_path or len(limits.cliques) or feature_share < 1):
         return
     _allow_interactions(limits, work.nodes, progress.parent, allowed)
-    progress.n_strips = 0
-    for strip in range(len(layout.strips) - 1):
-        is_needed = False
+    for strip in range(len(work.is_needed)):
+        work.is_needed[strip] = False
         for at in range(layout.strips[strip].first_member, layout.strips[strip + 1].first_member):
-            is_needed |= allowed[0, layout.members[at]]
-        work.strips[progress.n_strips] = strip
-        progress.n_strips += int(is_needed)
+            work.is_needed[strip] |= allowed[0, layout.members[at]]
     for child in range(2):
         _keep_share(allowed[child], feature_share, limits.random_state)
 

@@ -63,16 +63,15 @@ def next_stage(layout: Layout, limits: Limits, work: Work) -> bool:
 
 @helper
 def _plant(layout: Layout, work: Work) -> None:
-    progress, bud, n_rows = work.progress[0], work.buds[0], len(layout.packed)
+    progress, bud, n_rows = work.progress[0], work.buds[0], layout.n_rows
     progress.n_nodes, progress.n_open, progress.n_free = 1, 0, 0
     progress.parent, progress.small, progress.large = -1, 0, -1
-    progress.n_strips = layout.packed.shape[1]
     for done in range(len(work.sums)):
         _release(work, len(work.sums) - 1 - done)
     # As in scikit-learn, the root's value is 0, so its gain includes the step of the whole.
     _sprout(work.nodes[0], 0.0, n_rows, progress.parent)
     bud.lowest, bud.highest, bud.depth, bud.side = -np.inf, np.inf, 0, ROOT_SIDE
-    bud.may_split = n_rows >= 2 * work.rules[0].min_rows and progress.n_strips > 0
+    bud.may_split = n_rows >= 2 * work.rules[0].min_rows and len(layout.members) > 0
 
 
 @helper
@@ -90,7 +89,7 @@ def _prepare_survey(layout: Layout, limits: Limits, work: Work) -> None:
 @helper
 def _plan_survey(work: Work) -> None:
     progress = work.progress[0]
-    n_rows, n_strips = work.nodes[progress.small].n_rows, progress.n_strips
+    n_rows, n_strips = work.nodes[progress.small].n_rows, len(work.is_needed)
     cost = np.int64(n_rows) * n_strips * STRIP_COLUMNS
     progress.is_summed = progress.stage == SUM
     progress.stage, progress.n_parts = SUM, _count_parts(work, n_rows)

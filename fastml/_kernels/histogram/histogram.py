@@ -9,11 +9,11 @@ A gradient's unit is 2^-50 of the sum of all their sizes. A hessian's is too, or
 times the rows if that is more. Hessians round up, so rounding never lengthens a Newton step.
 
 Layout. A *strip* is four columns of bytes. Rows are fetched a *tile* at a time, for a *panel* of
-strips, and then each strip passes over the tile. In a finished histogram, a feature's entry t
-covers its bins above t, and entry `n_bins` its missing values. Bin 0 is never read, which spares
-sparse bundles most of their work.
+strips, and then each strip passes over the tile. Fetching widens a *band* of 16 bytes at once into
+the places of their cells. In a finished histogram, a feature's entry t covers its bins above t,
+and entry `n_bins` its missing values. Bin 0 is never read, which spares sparse bundles most work.
 
-Cost. One load, addition and store for each row and column.
+Cost. Two loads, an addition and a store for each row and column.
 """
 
 import math
@@ -21,7 +21,7 @@ import math
 import numpy as np
 
 from fastml._kernels._jit import helper
-from fastml._kernels.histogram.state import Scratch
+from fastml._kernels.histogram.state import Layout, Scratch, Work
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.simd import Vector
@@ -30,6 +30,7 @@ from fastml._kernels.primitives.windows import window
 CELL = 2  # words: gradient and mass
 COLUMN_CELLS = 260  # a cache line more than needed, or equal bins would share a cache set
 STRIP_COLUMNS = 4
+BAND_COLUMNS = 16
 PANEL = 16  # strips
 TILE = 4096  # rows
 LOOK_AHEAD = 24  # rows
@@ -71,53 +72,58 @@ def as_floats(counts: Vector, unit: float) -> Vector:
 
 @helper
 def accumulate(
-    packed: np.ndarray,
-    strips: np.ndarray,
-    first: int,
-    pairs: np.ndarray,
-    rules: Record,
-    order: np.ndarray,
-    spans: np.ndarray,
+    layout: Layout,
+    work: Work,
     scratch: Scratch,
+    pairs: np.ndarray,
+    spans: np.ndarray,
+    strips: tuple[int, int],
     cells: np.ndarray,
 ) -> None:
-    """Add the rows in `spans` (blocks, 2) of `order` to `cells[(first + k) % PANEL]`, for each k
-    of `strips`. `pairs` has two float32 for each row.
+    """Add the small child's rows in `spans` (blocks, 2) to `cells[strip % PANEL]`, for the needed
+    ones of a range of `strips`. `pairs` has two float32 for each row.
     """
+    order, (first, stop) = work.order[work.buds[work.progress[0].small].side], strips
     block, n_done = 0, 0
     while block < len(spans):
         n_held = 0
         while block < len(spans) and n_held < TILE:
-            start, stop = spans[block, 0] + n_done, spans[block, 1]
-            count = min(stop - start, TILE - n_held)
-            _fetch(packed, strips, pairs, window(order, start, count + LOOK_AHEAD), scratch, n_held)
+            start, end = spans[block, 0] + n_done, spans[block, 1]
+            count = min(end - start, TILE - n_held)
+            _fetch(layout, pairs, window(order, start, count + LOOK_AHEAD), strips, scratch, n_held)
             n_held, n_done = n_held + count, n_done + count
-            if start + count == stop:
+            if start + count == end:
                 block, n_done = block + 1, 0
-        _round_terms(scratch, n_held, rules)
-        for k in range(len(strips)):
-            words = window(scratch.codes[k], 0, n_held)
-            _add_strip(words, scratch.terms, cells[(first + k) % PANEL])
+        _round_terms(scratch, n_held, work.rules[0])
+        for strip in range(first, stop):
+            if work.is_needed[strip]:
+                band, column = divmod(STRIP_COLUMNS * (strip - first), BAND_COLUMNS)
+                places = window(scratch.places[band], column, BAND_COLUMNS * n_held)
+                _add_strip(places, scratch.terms, cells[strip % PANEL])
 
 
 @helper
 def _fetch(
-    packed: np.ndarray,
-    strips: np.ndarray,
+    layout: Layout,
     pairs: np.ndarray,
     rows: np.ndarray,
+    strips: tuple[int, int],
     scratch: Scratch,
     n_held: int,
 ) -> None:
     """Append rows to the tile. The last LOOK_AHEAD are only asked for."""
-    for i in range(len(rows) - LOOK_AHEAD):
-        row, soon, place = rows[i], rows[i + LOOK_AHEAD], np.uint64(n_held + i)
-        simd.prefetch(packed, (soon, strips[0]))
-        simd.prefetch(packed, (soon, strips[len(strips) - 1]))
-        simd.prefetch(pairs, 2 * int(soon))
-        simd.store(scratch.pairs, 2 * (n_held + i), simd.load(pairs, 2 * int(row), CELL))
-        for k in range(len(strips)):
-            scratch.codes[k, place] = packed[row, strips[k]]
+    n_rows, width = len(rows) - LOOK_AHEAD, STRIP_COLUMNS * (len(layout.strips) - 1)
+    for i in range(n_rows):
+        simd.prefetch(pairs, 2 * int(rows[i + LOOK_AHEAD]))
+        simd.store(scratch.pairs, 2 * (n_held + i), simd.load(pairs, 2 * int(rows[i]), 2))
+    for band in range((STRIP_COLUMNS * (strips[1] - strips[0]) - 1) // BAND_COLUMNS + 1):
+        column = STRIP_COLUMNS * strips[0] + BAND_COLUMNS * band
+        codes = window(layout.packed, column, len(layout.packed) - column)
+        places = window(scratch.places[band], BAND_COLUMNS * n_held, BAND_COLUMNS * n_rows)
+        for i in range(n_rows):
+            simd.prefetch(codes, width * int(rows[i + LOOK_AHEAD]))
+            own = simd.load(codes, width * int(rows[i]), BAND_COLUMNS)
+            simd.store(places, BAND_COLUMNS * i, simd.convert(own, np.uint16) * CELL)
 
 
 @helper
@@ -135,11 +141,11 @@ def _round_terms(scratch: Scratch, n_rows: int, rules: Record) -> None:
 
 
 @helper
-def _add_strip(words: np.ndarray, terms: np.ndarray, cells: np.ndarray) -> None:
-    for i in range(len(words)):
-        term, word = simd.load(terms, CELL * i, CELL), int(words[i])
+def _add_strip(places: np.ndarray, terms: np.ndarray, cells: np.ndarray) -> None:
+    for i in range(len(places) // BAND_COLUMNS):
+        term = simd.load(terms, CELL * i, CELL)
         for column in range(STRIP_COLUMNS):
-            at = CELL * (column * COLUMN_CELLS + (word >> 8 * column & 255))
+            at = CELL * COLUMN_CELLS * column + int(places[np.uint64(BAND_COLUMNS * i + column)])
             simd.store(cells, at, simd.load(cells, at, CELL) + term)
 
 

@@ -33,12 +33,12 @@ def partition(layout: Layout, work: Work, part: int) -> None:
 @helper
 def _divide(rows: np.ndarray, bins: np.ndarray, goes_left: np.ndarray, divided: np.ndarray) -> int:
     """Write each row to both ends, and keep it at one. Return how many went left."""
-    n_left = 0
-    for i in range(len(rows)):
-        row = rows[i]
-        divided[np.uint64(n_left)] = divided[np.uint64(len(rows) - 1 - i + n_left)] = row
-        n_left += int(goes_left[bins[row]])
-    return n_left
+    front, back = 0, len(rows) - 1
+    for row in rows:
+        is_left = int(goes_left[bins[row]])
+        divided[np.uint64(front)] = divided[np.uint64(back)] = row
+        front, back = front + is_left, back + is_left - 1
+    return front
 
 
 @kernel

@@ -79,7 +79,6 @@ PROGRESS = record_type(
     n_nodes="i8",
     n_open="i8",
     n_free="i8",
-    n_strips="i8",  # of `Work.strips`
     parent="i8",  # the node that is being split
     small="i8",  # its child with fewer rows; at first the root
     large="i8",  # the other child; at first -1
@@ -90,8 +89,9 @@ PROGRESS = record_type(
 class Layout(NamedTuple):
     """The training rows. All trees read this, and none writes to it."""
 
+    n_rows: int
     bins: np.ndarray  # (features, padded rows) bytes, for partitions
-    packed: np.ndarray  # (rows, strips) words, for histograms; a byte is a feature or a bundle
+    packed: np.ndarray  # (rows, columns) bytes, flat and padded: a feature or a bundle each
     features: np.ndarray  # of FEATURE
     strips: np.ndarray  # of STRIP, and one more for the ends
     members: np.ndarray  # the features that are not constant, by strip
@@ -114,7 +114,7 @@ class Work(NamedTuple):
     goes_left: np.ndarray  # for each bin, at the split that is being made
     sums: np.ndarray  # (slots, 2 * entries) the histograms of open nodes
     allowed: np.ndarray  # (2, features) whether the small and the large child may use each
-    strips: np.ndarray  # those with a feature that the children or their offspring may use
+    is_needed: np.ndarray  # for each strip, whether the children or their offspring may use it
     cells: np.ndarray  # (threads, PANEL, words of a strip) zeros, between surveys
     has_summed: np.ndarray  # (threads,) whether its cells hold rows from a SUM stage
     cuts: np.ndarray  # (threads, 2) of CUT, for the small and the large child
@@ -126,7 +126,7 @@ class Scratch(NamedTuple):
 
     pairs: np.ndarray  # a tile of rows: their gradients and hessians,
     terms: np.ndarray  # the same as integers,
-    codes: np.ndarray  # and (PANEL, rows) words
+    places: np.ndarray  # and for each band, (rows, BAND_COLUMNS) words into a column's cells
     scores: np.ndarray  # of one feature's cuts
     steps: np.ndarray  # of its categories
     categories: np.ndarray  # (2, 256): those with enough rows, and the same in order of step

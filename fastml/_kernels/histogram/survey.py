@@ -31,29 +31,31 @@ def survey(
 ) -> None:
     """Do one part of a SUM, into the thread's `cells`, or of a SEARCH, into its `cuts`."""
     progress, cells = work.progress[0], work.cells[thread]
-    first, stop = share(progress.n_strips, part, progress.n_parts)
+    first, stop = share(len(work.is_needed), part, progress.n_parts)
     first_block, stop_block = 0, 0 if progress.is_summed else work.spans.shape[1]
     if progress.stage == SUM:
-        first, stop, work.has_summed[thread] = 0, progress.n_strips, True
+        first, stop, work.has_summed[thread] = 0, len(work.is_needed), True
         first_block, stop_block = share(work.spans.shape[1], part, progress.n_parts)
-    strips = window(work.strips, first, stop - first)
-    order = work.order[work.buds[progress.small].side]
+    while first < stop and not work.is_needed[first]:  # fetch no more columns than needed
+        first += 1
+    while first < stop and not work.is_needed[stop - 1]:
+        stop -= 1
     spans = work.spans[progress.small][first_block:stop_block]
-    accumulate(layout.packed, strips, first, pairs, work.rules[0], order, spans, scratch, cells)
+    accumulate(layout, work, scratch, pairs, spans, (first, stop), cells)
     if progress.stage == SUM:
         return
-    for place in range(first, stop):
-        own = cells[place % PANEL]
+    for strip in range(first, stop):
+        if not work.is_needed[strip]:
+            continue
+        own = cells[strip % PANEL]
         for other in range(len(work.cells)):
             if work.has_summed[other] and other != thread:
-                add_multiple(own, 1, work.cells[other, place % PANEL])
-                clear(work.cells[other, place % PANEL])
+                add_multiple(own, 1, work.cells[other, strip % PANEL])
+                clear(work.cells[other, strip % PANEL])
         if progress.small == 0:
             _total_root(own, work)
-        _finish_strip(
-            layout, int(work.strips[place]), own, work.sums[work.buds[progress.small].slot]
-        )
-        _search_strip(layout, int(work.strips[place]), work, scratch, thread)
+        _finish_strip(layout, strip, own, work.sums[work.buds[progress.small].slot])
+        _search_strip(layout, strip, work, scratch, thread)
 
 
 @helper

@@ -174,11 +174,7 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
 
     @lazy
     def _binning(self) -> Bins:
-        return Bins(self._edges, self._n_edges)
-
-    @lazy
-    def _used_features(self) -> np.ndarray:
-        return np.flatnonzero(np.bincount(Trees(*self._trees).nodes["feature"]))
+        return Bins(self._edges, self._n_edges, Trees(*self._trees).nodes["feature"])
 
     def _begin_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return X as numbers, and its raw scores before the first tree: (outputs, rows)."""
@@ -193,7 +189,7 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
         if self._answered and X is self._answered[0]:
             return self._answered[1].T.copy()
         values, raw = self._begin_scores(X)
-        Trees(*self._trees).add_values(values, self._binning, self._used_features, raw)
+        Trees(*self._trees).add_values(values, self._binning, raw)
         return raw.T
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:

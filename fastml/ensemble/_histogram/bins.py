@@ -5,11 +5,13 @@ A value goes to the first bin whose upper *edge* it does not exceed. Categories 
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from fastml._kernels.histogram.binning import assign_bins
+from fastml._kernels.histogram.binning import RUN, assign_bins
 from fastml._kernels.histogram.prediction import LEAST_SWEPT_ROWS, SWEEP_ROWS
+from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.threads import run_blocks
 
 MOST_SAMPLED_ROWS = 200_000  # scikit-learn's constant
@@ -19,19 +21,27 @@ LARGEST = np.finfo(np.float64).max
 
 
 class Bins:
-    """The `edges` of all features, one after another, and how many each has."""
+    """The `edges` of all features, one after another, and how many each has.
 
-    def __init__(self, edges: np.ndarray, n_edges: np.ndarray) -> None:
+    Features that are not `used` get no edges, and all their values stay in bin 0.
+    """
+
+    def __init__(self, edges: np.ndarray, n_edges: np.ndarray, used: Any = slice(None)) -> None:
+        is_used = np.zeros(len(n_edges), bool)
+        is_used[used] = True
+        edges, n_edges = edges[is_used.repeat(n_edges)], n_edges * is_used
+        self.features = np.flatnonzero(is_used)
         self.n_bins = n_edges.astype(np.int64) + 1
         self._edges, self._firsts = edges, np.cumsum(self.n_bins - 1) - n_edges
-        padded_sizes = 2 ** np.frexp(n_edges)[1].astype(np.int64) - 1
-        self._starts = np.concatenate([[0], np.cumsum(padded_sizes)])
-        self._padded = np.full(self._starts[-1], np.inf)
-        shifts = np.repeat(self._starts[:-1] - self._firsts, n_edges)
-        self._padded[np.arange(len(edges)) + shifts] = edges
-
-    def edges_of(self, feature: int) -> np.ndarray:
-        return self._edges[self._firsts[feature] :][: self.n_bins[feature] - 1]
+        n_runs = -(-self.n_bins // RUN)
+        self._starts = RUN * np.concatenate([[0], np.cumsum(n_runs + (n_runs > 1))])
+        self._table = aligned_zeros((self._starts[-1],), np.float64)
+        self._table[:] = np.inf
+        owners = np.arange(len(n_edges)).repeat(n_edges)
+        places = np.arange(len(edges)) - self._firsts[owners]
+        self._table[self._starts[owners] + places] = edges
+        ends = np.flatnonzero(places % RUN == RUN - 1)
+        self._table[self._starts[owners[ends] + 1] - RUN + places[ends] // RUN] = edges[ends]
 
     def upper_edges(self, features: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """Return the greatest value of each of these bins."""
@@ -40,11 +50,11 @@ class Bins:
 
     def assign(self, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """Return (features, padded rows) bytes, for some rows of X or for all."""
-        n_rows, features = len(X if rows is None else rows), np.arange(X.shape[1])
+        n_rows = len(X if rows is None else rows)
         bins = self.allocate(n_rows)
 
         def assign_block(start: int, stop: int) -> None:
-            self.fill(X[start:stop] if rows is None else X[rows[start:stop]], features, bins, start)
+            self.fill(X[start:stop] if rows is None else X[rows[start:stop]], bins, start)
 
         run_blocks(assign_block, n_rows, max(VALUES_PER_TASK // X.shape[1], 64))
         return bins
@@ -53,10 +63,10 @@ class Bins:
         padding = SWEEP_ROWS if n_rows >= LEAST_SWEPT_ROWS else 0
         return np.zeros((len(self.n_bins), n_rows + padding), np.uint8)
 
-    def fill(self, X: np.ndarray, features: np.ndarray, bins: np.ndarray, first: int = 0) -> None:
-        """Overwrite the `bins` of some features, from row `first` on."""
+    def fill(self, X: np.ndarray, bins: np.ndarray, first: int = 0) -> None:
+        """Overwrite the `bins` of `features`, from row `first` on."""
         values = np.ascontiguousarray(X, np.float64)
-        assign_bins(values, features, self._padded, self._starts, bins, first)
+        assign_bins(values, self.features, self._table, self._starts, bins, first)
 
 
 def find_edges(

@@ -51,7 +51,6 @@ class Booster:
         limits: Limits,
     ) -> None:
         self._loss, self._rows, self._raw = loss, rows, raw
-        self._is_random = rules["feature_share"][0] < 1
         size = bytes_needed(layout, rules)
         require_memory(size, "Growing a tree", "Lower max_leaf_nodes or max_bins.")
         n_searched = int(layout.strips["first_sum"][-1]) * int(rules["max_leaves"][0])
@@ -68,10 +67,7 @@ class Booster:
         """Grow a tree for each output."""
         loss, y, weights, raw = self._loss, self._rows.y, self._rows.weights, self._raw
         loss.gradient_pairs(y, raw, weights, self._pairs)
-        outputs = range(len(raw))
-        seeds: Any = (
-            np.random.SeedSequence(seed).generate_state(len(raw)) if self._is_random else outputs
-        )
+        outputs, seeds = range(len(raw)), np.random.SeedSequence(seed).generate_state(len(raw))
         search = functools.partial(loss.best_constants, y, raw[0], weights)
 
         def grow(k: int) -> Trees:

@@ -15,6 +15,7 @@ from fastml._support.validation import check_sparse_structure, validate, validat
 
 # These need no copy, as rows are converted a block at a time.
 NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32, np.uint8], "ensure_all_finite": False}
+PLAIN_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 MOST_VALUES_CONVERTED_AT_ONCE = 2**17
 MOST_ROWS_READ_AS_OBJECTS = 32
 
@@ -105,11 +106,13 @@ def _read_few(model: Any, X: Any, codes: Codes) -> np.ndarray | None:
         return None
     if names is not None and X.columns.tolist() != names.tolist():
         return None
-    rows = (X if names is None else X.to_numpy(object)).tolist()
+    # pandas reads one row five times sooner than a table of one row.
+    is_one_row = names is not None and len(X) == 1 and (first := X.iloc[0]).dtype == object
+    rows = [first.tolist()] if is_one_row else (X if names is None else X.to_numpy(object)).tolist()
     for row in rows:
         for j, known in codes.items():
-            row[j] = known.get(row[j])
-    is_plain = {type(value) for row in rows for value in row} <= {bool, int, float}
+            row[j] = np.nan if _is_missing(row[j]) else known.get(row[j])
+    is_plain = all(isinstance(value, PLAIN_NUMBERS) for row in rows for value in row)
     return np.array(rows, np.float64) if is_plain else None
 
 
@@ -131,7 +134,7 @@ def _factorize(column: Any) -> tuple[list[Any], np.ndarray]:
 def _is_missing(value: Any) -> bool:
     """None, NaN, NaT and pandas' NA, of which the last three do not equal themselves."""
     equals_itself = value is not None and value == value
-    return not (isinstance(equals_itself, bool | np.bool_) and equals_itself)
+    return not (isinstance(equals_itself, (bool, np.bool_)) and equals_itself)
 
 
 def _name(model: Any, j: int) -> str:

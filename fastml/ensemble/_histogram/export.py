@@ -42,7 +42,7 @@ class Exports:
 
     @lazy
     def _bin_mapper(self: Any) -> Any:
-        edges = [self._binning.edges_of(j).copy() for j in range(self.n_features_in_)]
+        edges = np.split(self._edges.copy(), np.cumsum(self._n_edges[:-1], dtype=np.intp))
         return compat.build_bin_mapper(edges, self._categories)
 
     @lazy

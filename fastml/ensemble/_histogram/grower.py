@@ -8,6 +8,7 @@ import numpy as np
 from fastml._kernels.histogram import state
 from fastml._kernels.histogram.features import Limits
 from fastml._kernels.histogram.histogram import (
+    BAND_COLUMNS,
     CELL,
     COLUMN_CELLS,
     LOOK_AHEAD,
@@ -95,12 +96,12 @@ def bytes_needed(layout: Layout, rules: np.ndarray) -> int:
     """Return the memory that one grower may come to use."""
     n_nodes, n_blocks, n_slots, n_words = _dimensions(layout, rules)
     node_bytes = state.NODE.itemsize + state.BUD.itemsize + 8 * n_blocks
-    return 12 * len(layout.packed) + n_nodes * node_bytes + 8 * n_slots * n_words
+    return 12 * layout.n_rows + n_nodes * node_bytes + 8 * n_slots * n_words
 
 
 def _dimensions(layout: Layout, rules: np.ndarray) -> tuple[int, int, int, int]:
     """Return the most nodes, the blocks, the slots, and the words of one slot."""
-    n_rows, n_leaves = len(layout.packed), int(rules["max_leaves"][0])
+    n_rows, n_leaves = layout.n_rows, int(rules["max_leaves"][0])
     # Each node has a span in each block, so huge trees get few blocks.
     n_blocks = min(-(-n_rows // ROWS_PER_BLOCK), MOST_BLOCKS, max(n_rows // (2 * n_leaves), 2))
     n_slots = min(n_leaves, n_rows // (2 * int(rules["min_rows"][0])) + 1)
@@ -111,7 +112,7 @@ def _dimensions(layout: Layout, rules: np.ndarray) -> tuple[int, int, int, int]:
 
 def _new_work(layout: Layout, rules: np.ndarray, n_threads: int) -> Work:
     n_nodes, n_blocks, n_slots, n_words = _dimensions(layout, rules)
-    n_rows, n_strips = layout.packed.shape
+    n_rows, n_strips = layout.n_rows, len(layout.strips) - 1
     order = np.zeros((3, n_rows + LOOK_AHEAD), np.uint32)
     order[-1, :n_rows] = np.arange(n_rows, dtype=np.uint32)
     spans = np.zeros((n_nodes, n_blocks, 2), np.int32)
@@ -133,7 +134,7 @@ def _new_work(layout: Layout, rules: np.ndarray, n_threads: int) -> Work:
         goes_left=np.zeros(256, np.uint8),
         sums=aligned_zeros((n_slots, n_words), np.int64),
         allowed=np.ones((2, len(layout.features)), np.bool_),
-        strips=np.arange(n_strips, dtype=np.uint32),
+        is_needed=np.ones(n_strips, np.bool_),
         cells=aligned_zeros((n_threads, min(PANEL, n_strips), strip_words), np.int64),
         has_summed=np.zeros(n_threads, np.bool_),
         cuts=np.zeros((n_threads, 2), state.CUT),
@@ -142,12 +143,12 @@ def _new_work(layout: Layout, rules: np.ndarray, n_threads: int) -> Work:
 
 
 def _new_scratch(layout: Layout) -> Scratch:
-    n_rows, n_strips = layout.packed.shape
-    tile = min(n_rows, TILE) + SPARE
+    n_bands = -(-min(PANEL, len(layout.strips) - 1) * STRIP_COLUMNS // BAND_COLUMNS)
+    tile = min(layout.n_rows, TILE) + SPARE
     return Scratch(
         pairs=aligned_zeros((2 * tile,), np.float32),
         terms=aligned_zeros((CELL * tile,), np.int64),
-        codes=aligned_zeros((min(PANEL, n_strips), tile), np.uint32),
+        places=aligned_zeros((n_bands, BAND_COLUMNS * tile), np.uint16),
         scores=aligned_zeros((256 + SPARE,), np.float64),
         steps=aligned_zeros((256 + SPARE,), np.float64),
         categories=np.zeros((2, 256), np.int64),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._kernels.histogram.binning import MISSING
 from fastml._kernels.histogram.bundling import extend_bundle
-from fastml._kernels.histogram.histogram import CELL, COLUMN_CELLS, STRIP_COLUMNS
+from fastml._kernels.histogram.histogram import BAND_COLUMNS, CELL, COLUMN_CELLS, STRIP_COLUMNS
 from fastml._kernels.histogram.state import FEATURE, STRIP, Layout
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._support.threads import run_blocks
@@ -53,7 +53,7 @@ def lay_out(
     strips["first_link"] = _starts([len(some) for some in links])[firsts]
     strips["first_sum"] = first_sums[strips["first_member"]]
     all_links = np.concatenate([np.empty((0, 2), np.int64), *links])
-    return Layout(bins, _pack(columns, n_rows), features, strips, members, all_links)
+    return Layout(n_rows, bins, _pack(columns, n_rows), features, strips, members, all_links)
 
 
 def _starts(sizes: list[int] | np.ndarray) -> np.ndarray:
@@ -92,12 +92,14 @@ def _link(column: _Column, place: int, features: np.ndarray) -> np.ndarray:
 
 
 def _pack(columns: list[_Column], n_rows: int) -> np.ndarray:
-    """Return (rows, strips) words."""
-    packed = aligned_zeros((n_rows, -(-len(columns) // STRIP_COLUMNS)), np.uint32)
+    """Return the columns row by row, in whole strips, and with a band to spare."""
+    width = -(-len(columns) // STRIP_COLUMNS) * STRIP_COLUMNS
+    packed = aligned_zeros((n_rows * width + BAND_COLUMNS,), np.uint8)
+    table = packed[: n_rows * width].reshape(n_rows, width)
 
     def transpose(start: int, stop: int) -> None:
         tile = np.array([column.codes[start:stop] for column in columns])
-        packed[start:stop].view(np.uint8)[:, : len(columns)] = tile.T
+        table[start:stop, : len(columns)] = tile.T
 
     if columns:
         run_blocks(transpose, n_rows, max(BYTES_PER_TASK // len(columns), 1024))

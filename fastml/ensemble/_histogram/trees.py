@@ -48,18 +48,18 @@ class Trees(NamedTuple):
 
         run_blocks(add_block, raw.shape[1], self._block(raw.shape[1], 0))
 
-    def add_values(self, X: np.ndarray, binning: Bins, used: np.ndarray, raw: np.ndarray) -> None:
-        """Like `add_binned`, but bin the `used` features of X on the way, a block at a time."""
+    def add_values(self, X: np.ndarray, binning: Bins, raw: np.ndarray) -> None:
+        """Like `add_binned`, but bin X on the way, a block at a time."""
 
         def add_block(start: int, stop: int) -> None:
             bins = binning.allocate(stop - start)
-            binning.fill(X[start:stop], used, bins)
+            binning.fill(X[start:stop], bins)
             self._add(bins, 0, raw, start, stop)
 
         if len(X) <= SWEEP_ROWS:
             return add_block(0, len(X))
         most_rows = max(MOST_BINS_PER_TASK // X.shape[1], SWEEP_ROWS)
-        run_blocks(add_block, len(X), min(self._block(len(X), len(used)), most_rows))
+        run_blocks(add_block, len(X), min(self._block(len(X), len(binning.features)), most_rows))
         return None
 
     def add_averages(self, bins: np.ndarray, is_fixed: np.ndarray, raw: np.ndarray) -> None:
