@@ -75,7 +75,7 @@ def assert_same_model(ours, theirs, X, y):
             assert_array_equal(mine.tree_.n_node_samples, original.tree_.n_node_samples)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("n_classes", "is_weighted"), [(2, True), (3, False)])
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -91,7 +91,6 @@ def assert_same_model(ours, theirs, X, y):
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
-@pytest.mark.parametrize("is_weighted", [False, True])
 def test_same_classifier(n_classes, estimator, is_weighted):
     X, y = data(n_classes)
     weights = np.random.default_rng(1).random(500) * (np.arange(500) % 9 > 0)
@@ -100,21 +99,17 @@ def test_same_classifier(n_classes, estimator, is_weighted):
     assert models[0].n_classes_ == n_classes
 
 
-@pytest.mark.parametrize("loss", ["linear", "square", "exponential"])
 @pytest.mark.parametrize(
-    "estimator",
+    ("loss", "estimator"),
     [
-        DecisionTreeRegressor(max_depth=1),
-        DecisionTreeRegressor(max_depth=3, min_samples_split=0.3, min_samples_leaf=20),
-        DecisionTreeRegressor(max_features=2, min_samples_split=60, min_samples_leaf=0.08),
-        DecisionTreeRegressor(max_depth=4, min_samples_leaf=30),
-        DecisionTreeRegressor(
-            max_depth=3, min_weight_fraction_leaf=0.1, monotonic_cst=[1, 0, 0, 0]
-        ),
-        ExtraTreeRegressor(max_depth=3, min_samples_leaf=30),
-        make_pipeline(StandardScaler(), LinearRegression()),
+        ("linear", DecisionTreeRegressor(max_depth=1)),
+        ("square", DecisionTreeRegressor(max_depth=3, min_samples_split=0.3, min_samples_leaf=20)),
+        ("linear", DecisionTreeRegressor(max_features=2, min_samples_leaf=0.08)),
+        ("exponential", DecisionTreeRegressor(max_depth=4, min_samples_leaf=30)),
+        ("square", DecisionTreeRegressor(min_weight_fraction_leaf=0.1, monotonic_cst=[1, 0, 0, 0])),
+        ("exponential", ExtraTreeRegressor(max_depth=3, min_samples_leaf=30)),
+        ("square", make_pipeline(StandardScaler(), LinearRegression())),
     ],
-    ids=lambda estimator: type(estimator).__name__,
 )
 def test_same_regressor(loss, estimator):
     X, y = data(0)

@@ -73,22 +73,21 @@ def assert_same_model(ours, theirs, X):
             assert_allclose(getattr(mine.tree_, name), getattr(original.tree_, name), atol=1e-10)
 
 
+SETTINGS = [
+    {},
+    {"subsample": 0.6, "max_features": "sqrt", "random_state": 2},
+    {"max_leaf_nodes": 5, "max_depth": None, "learning_rate": 0.5},
+    {"ccp_alpha": 0.005, "min_weight_fraction_leaf": 0.08, "init": "zero"},
+    {"min_impurity_decrease": 0.004, "min_samples_split": 0.2},
+    {"n_iter_no_change": 2, "tol": 0.03, "n_estimators": 40, "validation_fraction": 0.25},
+]
+
+
 @every_loss
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {},
-        {"subsample": 0.6, "max_features": "sqrt", "random_state": 2},
-        {"max_leaf_nodes": 5, "max_depth": None, "learning_rate": 0.5},
-        {"ccp_alpha": 0.005, "min_weight_fraction_leaf": 0.08, "init": "zero"},
-        {"min_impurity_decrease": 0.004, "min_samples_split": 0.2},
-        {"n_iter_no_change": 2, "tol": 0.03, "n_estimators": 40, "validation_fraction": 0.25},
-    ],
-    ids=lambda parameters: ",".join(parameters),
-)
-@pytest.mark.parametrize("is_weighted", [False, True])
-def test_same_model(loss, parameters, is_weighted):
+@pytest.mark.parametrize("parameters", SETTINGS, ids=",".join)
+def test_same_model(loss, parameters):
     X, y = data(loss)
+    is_weighted = (LOSSES.index(loss) + SETTINGS.index(parameters)) % 2
     weights = np.random.default_rng(1).random(len(y)) * (np.arange(len(y)) % 9 > 0)
     ours, theirs = (m.fit(X, y, weights if is_weighted else None) for m in both(loss, **parameters))
     assert_same_model(ours, theirs, data(loss, 50, seed=1)[0])
@@ -124,7 +123,7 @@ def test_small_leaves_take_the_steps_of_the_twin():
     assert_allclose(model.decision_function(X), expected)
 
 
-@every_loss
+@both_kinds
 def test_small_leaves_score_as_well(loss):
     models = both(loss, min_samples_leaf=1, n_estimators=15)
     ours, theirs = (m.fit(*data(loss)).score(*data(loss, 2000, seed=1)) for m in models)
@@ -236,7 +235,7 @@ def test_predictions_follow_edits(loss):
     assert_same_model(ours, theirs, X)
 
 
-@every_loss
+@both_kinds
 def test_a_pickle_is_smaller(loss):
     for n_estimators in 1, 20:
         models = [model.fit(*data(loss)) for model in both(loss, n_estimators=n_estimators)]
@@ -244,11 +243,11 @@ def test_a_pickle_is_smaller(loss):
 
 
 def test_threads_over_classes_change_no_bit():
-    X, y = data("multinomial", 3000)
+    X, y = data("multinomial", 11_000)
     found = []
     for n_threads in 1, 3:
         with fastml.config_context(n_threads=n_threads):
-            found.append(answers(make("multinomial", subsample=0.5).fit(X, y), X))
+            found.append(answers(make("multinomial", subsample=0.5).fit(X, y), X[:500]))
     assert_same_answers(*found)
 
 

@@ -16,8 +16,8 @@ from fastml.tree._targets import value_targets
 
 # Below this mean hessian, Newton's step is noise, and a leaf takes none.
 FLAT = 1e-150
-# A smaller X gives trees that are grown before another thread has woken.
-VALUES_WORTH_THREADS = 10_000
+# On a smaller X a tree is mostly Python, and threads would only wait for each other.
+VALUES_WORTH_THREADS = 50_000
 
 
 def follow_stage(stage: list[Nodes], rate: float, X: Any, raw: np.ndarray) -> None:
