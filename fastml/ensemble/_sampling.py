@@ -53,7 +53,7 @@ def list_draws(sampling: Sampling, seeds: Sequence[int]) -> list[np.ndarray]:
     return samples
 
 
-def balancing_factors(labels: Sequence[np.ndarray], weights: np.ndarray | None) -> np.ndarray:
+def balancing_factors(labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Return a factor for each row that evens out the classes' weights, multiplied over outputs."""
     factors = np.ones(len(labels[0]))
     for part in labels:

@@ -59,7 +59,8 @@ class _ForestClassifier(ForestMixin):
         return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
     def _read_y(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[Any, np.ndarray | None]:
-        classes, labels = number_classes(y)
+        classes, numbers = number_classes(y)
+        labels = np.array(numbers, np.min_scalar_type(max(map(len, classes))))  # as trees read them
         self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_: Any = len(classes[0]) if len(classes) == 1 else [*map(len, classes)]
         if self.oob_score and len(classes) > 1:

@@ -34,7 +34,7 @@ class _ForestRegressor(ForestMixin):
         return means[:, 0] if self.n_outputs_ == 1 else means
 
     def _read_y(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[Any, np.ndarray | None]:
-        y = np.ascontiguousarray(y.T, np.float64)
+        y = np.ascontiguousarray(y, np.float64).T
         if not np.isfinite(y).all():
             raise ValueError("Input y contains NaN or infinity.")
         return y, weights
