@@ -44,12 +44,15 @@ def test_partial_dependence_is_scikit_learns():
     assert_allclose(ours, expected, atol=1e-6)
 
 
-def test_partial_dependence_follows_categories():
+@pytest.mark.parametrize("feature", [1, 3], ids=["numeric", "categorical"])
+def test_partial_dependence_minds_categories(feature):
+    if feature == 3 and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("from 1.10, scikit-learn refuses the recursion for a categorical feature")
     rows = X[~np.isnan(X[:, 3])] * 10
     model = Regressor(max_iter=20, max_depth=1, categorical_features=[3])
     model.fit(rows, y[~np.isnan(X[:, 3])])
     quick, brute = (
-        partial_dependence(model, rows, [3], categorical_features=[3], method=method)["average"]
+        partial_dependence(model, rows, [feature], grid_resolution=15, method=method)["average"]
         for method in ("recursion", "brute")
     )
     assert np.ptp(brute) > 0.1

@@ -202,6 +202,14 @@ def test_constant_columns_give_the_shares_of_the_classes(value):
     assert_allclose(probabilities, [[0.75, 0.25]])
 
 
+@pytest.mark.filterwarnings("error")
+def test_parameters_may_be_narrow_integers():
+    counts = {"max_bins": 255, "n_iter_no_change": 2, "max_iter": 5, "max_leaf_nodes": 200}
+    narrow = {name: np.uint8(count) for name, count in counts.items()}
+    models = [Regressor(early_stopping=True, random_state=0, **some) for some in (counts, narrow)]
+    assert_array_equal(*(model.fit(X, y).predict(X) for model in models))
+
+
 def test_impossible_jobs_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="overflow"):
         Regressor().fit(X, y * 1e100)

@@ -57,6 +57,7 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
         raise NotImplementedError
 
     def _choose_loss(self) -> Loss:
+        """Return the loss that the parameters and the targets call for."""
         raise NotImplementedError
 
     def _weigh(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
@@ -107,7 +108,7 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
         if not is_warm:
             self._begin_model(train)
         fit = Fit(self, train, validation, commentary)
-        with self._report_fit(X, y, steps=self.max_iter - self.n_iter_) as task:
+        with self._report_fit(X, y, steps=int(self.max_iter) - self.n_iter_) as task:
             fit.run(task)
         return self
 

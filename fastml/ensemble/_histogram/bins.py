@@ -87,7 +87,7 @@ def find_edges(
         rows, weights = np.sort(rows[drawn]), None
     elif weights is not None:
         rows, weights = rows[weights > 0], weights[weights > 0]
-    levels = np.linspace(0, 100, max_bins + 1)[1:-1] / 100
+    levels = np.linspace(0, 100, int(max_bins) + 1)[1:-1] / 100
 
     def search(first: int, stop: int) -> list[np.ndarray]:
         columns = np.array(X[rows, first:stop].T, np.float64, order="C")

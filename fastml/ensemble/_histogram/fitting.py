@@ -48,7 +48,7 @@ class Fit:
 
     def run(self, task: Task) -> None:
         """Add rounds until there are `max_iter` or the score stalls, and update the model."""
-        model = self._model
+        model, patience = self._model, int(self._model.n_iter_no_change)
         self._commentary.begin_rounds()
         if model.n_iter_ == 0:
             self._judge()
@@ -56,7 +56,7 @@ class Fit:
             with task.subtask("iteration", snapshot=self.snapshot) as iteration:
                 self._add_round(index)
             watched = self._scores["val" if self._validation else "train"]
-            is_stalled = self._judges and has_stalled(watched, model.n_iter_no_change, model.tol)
+            is_stalled = self._judges and has_stalled(watched, patience, model.tol)
             if is_stalled or iteration.stop_requested:
                 break
         vars(model).update(self.snapshot())
