@@ -16,9 +16,11 @@ from fastml.tree._targets import Targets
 class WeakTrees:
     """Grows up to `n_trees` trees like `template` on a float32 X, dense or sparse."""
 
-    def __init__(self, template: Any, X: Any, n_trees: int, room: float) -> None:
+    def __init__(
+        self, template: Any, X: Any, n_trees: int, room: float, in_threads: bool = False
+    ) -> None:
         self._X = X.tocsc() if sparse.issparse(X) else X if X.flags.forc else X.copy()
-        self._grower = Grower(template, read_columns(self._X), n_trees, room)
+        self._grower = Grower(template, read_columns(self._X), n_trees, room, in_threads)
 
     def grow(self, targets: Targets, seed: int) -> tuple[Nodes, np.ndarray]:
         """Return a tree and the leaf of every row, also of those without weight."""

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 import sklearn.tree
 from sklearn.utils import assert_all_finite, compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.tree._base import SHARED_PARAMETERS, TreeMixin
+from fastml.tree._labels import number_classes
 from fastml.tree._targets import Targets, class_targets, value_targets
 
 
@@ -68,12 +68,8 @@ class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTr
         return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
     def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
-        if y.dtype.kind not in "biu":
-            check_classification_targets(y)
-        classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
+        classes, labels = number_classes(y)
         n_classes = np.array([len(names) for names in classes], np.intp)
-        if y.dtype.kind in "biu" and n_classes.sum() > len(y) // 2:
-            check_classification_targets(y)  # it may warn that these look like numbers
         self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_: Any = n_classes[0] if len(classes) == 1 else n_classes
         if self.class_weight is not None:
@@ -118,7 +114,7 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
         return values[:, 0, 0] if self.n_outputs_ == 1 else values[:, :, 0]
 
     def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
-        y = np.ascontiguousarray(y.T, np.float64)
+        y = np.ascontiguousarray(y, np.float64).T
         if not np.isfinite(y).all():
             raise ValueError("Input y contains NaN or infinity.")
         return value_targets(self.criterion, y, weights)

@@ -5,49 +5,57 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.primitives.records import Record
 from fastml._kernels.tree.columns import Columns
-from fastml._kernels.tree.ends import copy_presorted, label_rows, plant
+from fastml._kernels.tree.ends import copy_sorted, label_rows, list_rows, plant
 from fastml._kernels.tree.grower import grow
 from fastml._kernels.tree.medians import Medians
-from fastml._kernels.tree.table import list_rows
+from fastml._support.config import thread_count
 from fastml._support.memory import memory_limit
 from fastml._support.progress import UNWATCHED, Task
-from fastml.tree._columns import column_lengths, empty_table, sorted_table
+from fastml.tree._columns import compacted
 from fastml.tree._interruptible import interruptibly
 from fastml.tree._nodes import Nodes
 from fastml.tree._pruning import pruned
 from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
+from fastml.tree._strategy import choose
+from fastml.tree._tables import NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
 from fastml.tree._targets import Targets
 from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes
 
 # Entries that one call of the kernel handles, in about 100 ms at worst.
 BUDGET = 4_000_000
-# Sorting an entry costs about as much as partitioning it so many times.
-SORT_COST = 10
+# Nodes, of which there may be two for each row, are numbered in 32 bits.
+MOST_ROWS = 2**30
 # A small fraction of what loading Numba takes.
-NEGLIGIBLE_BYTES = 2**23
+NEGLIGIBLE_BYTES = 2**24
 SMALLEST_WEIGHT = np.finfo(np.float64).smallest_normal
 
 
 class Grower:
     """Grows `n_trees` trees with the parameters of the estimator `tree`, which it leaves alone.
 
-    Work that depends on X alone is done once. Threads may call `grow` at the same time.
-    A sorted copy of X, which only saves time, is made if it fits into `room` bytes.
+    Work that depends on X alone is done once. If `in_threads`, all threads may call `grow` at
+    the same time. Copies of X, which only save time, take at most `room` bytes together.
     """
 
     def __init__(
-        self, tree: Any, columns: Columns, n_trees: int = 1, room: float = math.inf
+        self,
+        tree: Any,
+        columns: Columns,
+        n_trees: int = 1,
+        room: float = math.inf,
+        in_threads: bool = False,
     ) -> None:
-        self._tree, self._columns, self._is_reused = tree, columns, n_trees > 1
+        if columns.n_rows >= MOST_ROWS:
+            raise ValueError(f"A tree takes under {MOST_ROWS:,} rows; X has {columns.n_rows:,}.")
+        self._tree, self._is_reused = tree, n_trees > 1
         self._rules = resolve_rules(tree, columns.n_rows, len(columns.profiles))
-        self._room = min(max(room, NEGLIGIBLE_BYTES), memory_limit() / 2)
-        self._presorts = _presorting_pays(columns, self._rules[0], n_trees, self._room)
+        room = min(max(room, NEGLIGIBLE_BYTES), memory_limit() / 2)
+        n_threads = min(thread_count(), n_trees) if in_threads else 1
+        self._strategy = choose(columns, self._rules[0], max(n_trees, 1), n_threads, room)
+        self._columns = compacted(columns) if self._strategy.compacts else columns
+        self._sorted = sorted_lists(self._columns) if self._strategy.shares else NO_LISTS
         self._idle: list[Workspace] = []
-        self._sorted = None
-        if self._presorts and self._is_reused:
-            self._sorted = sorted_table(columns, np.ones(columns.n_rows, bool), self._room)
 
     def grow(
         self, targets: Targets, seed: int, leaves: np.ndarray | None = None, fit: Task = UNWATCHED
@@ -56,41 +64,46 @@ class Grower:
 
         `leaves`, an intp for each row, is overwritten with the leaf of each row that has weight.
         """
-        is_present = targets.weights != 0
-        space = self._take_workspace(targets, is_present)
-        table, features, search, tree = space
-        tree.rules[:] = self._rules
-        adapt_rules(tree.rules[0], self._tree, targets)
-        search.sieve.mesh["min_weight"] = max(tree.rules[0]["min_weight_leaf"], SMALLEST_WEIGHT)
-        n_rows = list_rows(is_present, table.rows)
-        plant(table, features, tree, is_present, n_rows, int(seed))
-        if self._sorted is not None:
-            copy_presorted(self._sorted, table, is_present, n_rows)
-        del is_present
+        space = self._take_workspace(targets)
+        space.tree.rules[:] = self._rules
+        adapt_rules(rules := space.tree.rules[0], self._tree, targets)
+        space.search.sieve.mesh["min_weight"] = max(rules["min_weight_leaf"], SMALLEST_WEIGHT)
+        n_rows = self._fill_root(space, targets.weights != 0)
+        plant(space.features, space.tree, n_rows, len(space.table.span_of), int(seed))
         _steer(space, targets, n_rows, fit)
-        if not self._is_reused:
-            table.entries.resize(0, refcheck=False)  # makes room for pruning
 
-        nodes, first_rows = take_nodes(tree, targets)
+        rows, tree = space.table.reader.rows, space.tree
+        if not self._is_reused:
+            del space  # makes room for the nodes and their pruning
+        nodes, first_rows = take_nodes(tree, targets, shrinks=not self._is_reused)
         if self._tree.ccp_alpha:
             nodes, kept = pruned(nodes, self._tree.ccp_alpha)
             first_rows = first_rows[kept]
         if leaves is not None:
-            label_rows(nodes.children, first_rows, nodes.n_rows, table.rows, leaves)
+            label_rows(nodes.children, first_rows, nodes.n_rows, rows, leaves)
         if self._is_reused:
             self._idle.append(space)
         return nodes
 
-    def _take_workspace(self, targets: Targets, is_present: np.ndarray) -> Workspace:
+    def _take_workspace(self, targets: Targets) -> Workspace:
         try:
             return self._idle.pop()  # atomic, so it needs no lock
         except IndexError:
             directions = check_directions(self._tree, len(self._columns.profiles), targets)
-        if self._presorts and not self._is_reused:
-            table = sorted_table(self._columns, is_present, self._room)
-        else:
-            table = empty_table(self._columns, self._presorts)
+        divides = self._strategy.divides
+        table = empty_table(self._columns, divides, NO_LISTS if divides else self._sorted)
         return new_workspace(table, self._rules, directions, targets.value_shape)
+
+    def _fill_root(self, space: Workspace, is_present: np.ndarray) -> int:
+        """Give the root its rows, and its lists if they are divided. Return the count of rows."""
+        table = space.table
+        n_rows = list_rows(is_present, table.reader.rows, table.reader.owners)
+        if self._strategy.divides and self._strategy.shares:
+            marks, are_all = is_present.view(np.uint8), n_rows == len(is_present)
+            copy_sorted(tuple(self._sorted), marks, are_all, table.entries, table.spans)
+        elif self._strategy.divides:
+            fill_and_sort(table.reader, n_rows, Lists(table.entries, table.spans))
+        return n_rows
 
 
 def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
@@ -98,7 +111,7 @@ def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
     arguments = table, targets.criterion, features, search, tree, BUDGET
     n_entries = n_rows * tree.rules[0]["max_features"]
     if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
-        n_entries = min(n_entries, len(table.columns.values))
+        n_entries = min(n_entries, len(table.reader.columns.values))
     has_long_nodes = n_entries * targets.value_shape[0] > 4 * BUDGET
     while True:
         with fit.subtask("nodes") as step:
@@ -107,13 +120,3 @@ def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
         if step.stop_requested:
             tree.rules["max_depth"] = 0  # the nodes that wait become leaves
         make_room(space)
-
-
-def _presorting_pays(columns: Columns, rules: Record, n_trees: int, room: float) -> bool:
-    """Compare sorting all features once and partitioning them with sorting some at each level."""
-    n_rows = columns.n_rows
-    n_leaves = min(rules["max_leaves"] or n_rows, n_rows)
-    n_levels = min(rules["max_depth"], math.log2(n_leaves) + 1)
-    once = len(columns.profiles) * ((SORT_COST - 1) / n_trees + n_levels)
-    is_cheaper = once <= rules["max_features"] * SORT_COST * n_levels and not rules["random_cuts"]
-    return is_cheaper and 8 * column_lengths(columns, n_rows).sum() <= room

@@ -13,9 +13,6 @@ from sklearn.utils import assert_all_finite
 from fastml._kernels.tree.columns import Columns
 from fastml._support.validation import is_plain, record_features, validate, validate_queries
 
-# Nodes, of which there may be two for each row, are numbered in 32 bits.
-MOST_ROWS = 2**30
-
 
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
@@ -33,8 +30,6 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         _check_counts(np.asarray(y, np.float64))
     if len(y) != n_rows:
         raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
-    if n_rows >= MOST_ROWS:
-        raise ValueError(f"A tree takes fewer than {MOST_ROWS:,} rows, and X has {n_rows:,}.")
     return X, y
 
 
@@ -55,6 +50,11 @@ def check_queries(tree: Any, X: Any, check_values: bool) -> Any:
 
 def _check_counts(y: np.ndarray) -> None:
     if y.min() < 0:
-        raise ValueError("Some value(s) of y are negative, so no Poisson model can fit it.")
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson regression."
+        )
     if y.max() == 0:
-        raise ValueError("Sum of y is not positive, so no Poisson model can fit it.")
+        raise ValueError(
+            "Sum of y is not strictly positive which is necessary for Poisson regression. "
+            "As y is not positive in any row, no Poisson model can fit it."
+        )

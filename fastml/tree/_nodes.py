@@ -74,8 +74,7 @@ def paths_to(nodes: Nodes, leaves: np.ndarray) -> Any:
 
 def importances(nodes: Nodes, n_features: int) -> np.ndarray:
     """Return each feature's share of the decrease in impurity; zeros if there is none."""
-    loss, is_split = nodes.weight * nodes.impurity, nodes.children[:, 0] >= 0
-    left, right = nodes.children[is_split].T
-    decrease = loss[is_split] - loss[left] - loss[right]
-    totals = np.bincount(nodes.feature[is_split], decrease, n_features) / nodes.weight[0]
+    loss, (left, right) = nodes.weight * nodes.impurity, nodes.children.T
+    decrease = np.where(left >= 0, loss - loss.take(left) - loss.take(right), 0)
+    totals = np.bincount(nodes.feature * (left >= 0), decrease, n_features) / nodes.weight[0]
     return totals / totals.sum() if totals.sum() > 0 else totals

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from fastml._kernels.primitives.records import Record
+from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.grower import NODE
 from fastml._kernels.tree.state import RULES
 from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
@@ -43,6 +44,7 @@ def resolve_rules(tree: Any, n_rows: int, n_features: int) -> np.ndarray:
         "min_rows_leaf": min_rows_leaf,
         "max_features": min(count_features(tree.max_features, n_features), n_features),
         "max_leaves": min(tree.max_leaf_nodes or 0, UNLIMITED),
+        "is_gini": tree.criterion == "gini",
         "random_cuts": tree.splitter == "random",
         "missing_side_first": DRAWS_MISSING_SIDE_FIRST,
     }
@@ -51,7 +53,9 @@ def resolve_rules(tree: Any, n_rows: int, n_features: int) -> np.ndarray:
 
 def adapt_rules(rules: Record, tree: Any, targets: Targets) -> None:
     """Overwrite the rules that depend on one tree's weights and units."""
-    rules["has_negative_weights"] = targets.weights.min() < 0
+    rules["has_negative_weights"] = targets.has_negative_weights
+    if targets.squares_sums and not (rules["random_cuts"] or targets.has_negative_weights):
+        rules["few_rows"] = FEW_ROWS
     if tree.min_weight_fraction_leaf:
         rules["min_weight_leaf"] = tree.min_weight_fraction_leaf * targets.weights.sum()
     if tree.min_impurity_decrease:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.frontier import BUD, Frontier
 from fastml._kernels.tree.grower import NODE, PROGRESS, Growth
-from fastml._kernels.tree.sieve import CANDIDATE, MESH, Sieve
+from fastml._kernels.tree.sieve import MESH, Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.memory import require_memory
@@ -28,13 +29,13 @@ class Workspace(NamedTuple):
 def new_workspace(
     table: Table, rules: np.ndarray, directions: np.ndarray, value_shape: tuple[int, int]
 ) -> Workspace:
-    n_rows = table.columns.n_rows
+    n_rows = table.reader.columns.n_rows
     order, constants = np.empty((2, len(directions)), np.int64)
     features = Features(order, constants, directions, np.empty(1, np.uint32))
     mesh = np.zeros(1, MESH)
     mesh["min_rows"] = rules["min_rows_leaf"]
-    sieve = Sieve(mesh, np.empty(n_rows, CANDIDATE))
-    search = Search(sieve, table.spare, np.zeros(1, SPLIT))
+    sieve = Sieve(mesh, table.spare.view(np.uint32))  # which is idle once a column is sorted
+    search = Search(sieve, np.empty((FEW_ROWS + 1, FEW_ROWS)), np.zeros(1, SPLIT))
     capacity = min(FIRST_CAPACITY, 2 * n_rows)
     n_buds = capacity if rules[0]["max_leaves"] else 0
     frontier = Frontier(np.zeros(1, np.int64), np.empty(n_buds, BUD), np.empty((n_buds, 2), TASK))
@@ -49,7 +50,7 @@ def make_room(space: Workspace) -> None:
     table, tree = space.table, space.tree
     n_nodes, n_tasks, spans_end, _ = tree.progress.item()
     if n_nodes == len(tree.nodes):
-        capacity = min(2 * n_nodes, 2 * table.columns.n_rows)
+        capacity = min(2 * n_nodes, 2 * table.reader.columns.n_rows)
         require_memory(
             capacity * (tree.nodes.itemsize + tree.values[0].nbytes),
             f"A tree of over {n_nodes:,} nodes with {tree.values[0].size:,} values each",
@@ -62,11 +63,11 @@ def make_room(space: Workspace) -> None:
         _resize(table.spans, 2 * len(table.spans))
 
 
-def take_nodes(tree: Growth, targets: Targets) -> tuple[Nodes, np.ndarray]:
+def take_nodes(tree: Growth, targets: Targets, shrinks: bool) -> tuple[Nodes, np.ndarray]:
     """Move a finished tree out of its buffers, in the user's units.
 
-    The buffers shrink on the way, so a large tree is never in memory twice. Also return where
-    each node's rows start in the table.
+    If they serve no other tree, it `shrinks` them on the way, so that a large tree is never in
+    memory twice. Also return where each node's rows start in the table.
     """
     n_nodes, _, _, depth = tree.progress.item()
     children, value = np.empty((n_nodes, 2), np.int32), np.empty((n_nodes, *targets.value_shape))
@@ -77,7 +78,7 @@ def take_nodes(tree: Growth, targets: Targets) -> tuple[Nodes, np.ndarray]:
         value[part] = tree.values[part]
         for name, array in destinations.items():
             array[part] = tree.nodes[name][part]
-        if start:
+        if start and shrinks:
             _set_capacity(tree, start)
     _scale(fields["impurity"], targets.impurity_unit)
     _scale(fields["weight"], targets.weight_unit)

@@ -11,8 +11,9 @@ from fastml._support.threads import run_tasks
 from fastml.tree._columns import read_columns
 from fastml.tree._growing import Grower
 from fastml.tree._nodes import Nodes
+from fastml.tree._strategy import Strategy
 from fastml.tree._targets import class_targets, value_targets
-from tests.trees import make_tree, mixed_data
+from tests.trees import CRITERIA, make_tree, mixed_data
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
@@ -51,3 +52,28 @@ def test_many_trees_on_one_x(criterion, form, parameters):
         for found, expected in zip(nodes, Nodes(**alone._nodes), strict=True):
             assert_array_equal(found, expected)
         assert_array_equal(leaves, np.where(weights, alone.apply(X), -1))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_every_strategy_gives_the_same_bits(criterion, splitter, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = mixed_data(rng, 1200, 12)
+    X[::9, 6] = np.nan
+    X, weights = X.astype(np.float32), rng.integers(0, 3, 1200) * 1.0
+    if criterion in CRITERIA[:2]:
+        targets = class_targets(criterion, [y], 3, weights)
+    else:
+        targets = value_targets(criterion, (y + rng.random(1200))[None], weights * 0.3)
+    tree = make_tree(criterion, splitter=splitter, max_features=5)
+    monkeypatch.setattr("fastml.tree._columns.CACHE_BYTES", 4096)
+    strategies = [Strategy(False, False, False), Strategy(False, False, True)]
+    if splitter == "best":
+        strategies += [Strategy(False, True, True), Strategy(True, True, False)]
+    grown = []
+    for strategy in strategies:
+        monkeypatch.setattr("fastml.tree._growing.choose", lambda *_, chosen=strategy: chosen)
+        grown.append(Grower(tree, read_columns(X), 2).grow(targets, 1))
+    for other in grown[1:]:
+        for found, expected in zip(other, grown[0], strict=True):
+            assert_array_equal(found, expected)

@@ -133,7 +133,7 @@ def test_constraints_make_predictions_monotonic(criterion, direction):
     ("criterion", "parameters", "changes", "message"),
     [
         ("poisson", {}, {"y": [1, -1, 1]}, "negative"),
-        ("poisson", {}, {"y": [0, 0, 0]}, "Sum of y is not positive"),
+        ("poisson", {}, {"y": [0, 0, 0]}, "y is not positive"),
         ("squared_error", {}, {"y": np.array([1, None, 2])}, "y contains NaN"),
         ("gini", {}, {"y": [0.5, 1, 2]}, "continuous"),
         ("gini", {}, {"X": np.eye(3), "y": np.array([0, np.nan, 1])}, "y contains NaN"),

@@ -5,9 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml.tree._columns import read_columns, sorted_table
+from fastml._kernels._jit import kernel
+from fastml._kernels.tree.entries import reverse, rounded_down
+from fastml._kernels.tree.sorting import LEAST_SPARE, sort
+from fastml.tree._columns import compacted, read_columns
 from fastml.tree._nodes import Nodes, find_leaves, paths_to
 from fastml.tree._pruning import pruned, pruning_path
+from fastml.tree._tables import sorted_lists
 from tests.reference import tree as twin
 from tests.trees import CRITERIA, make_tree
 
@@ -33,17 +37,50 @@ def grown(criterion, X, y, weights=None, **parameters):
 def test_profiles_and_presorted_columns(layout, n_rows):
     rng = np.random.default_rng(n_rows)
     X = mixed_columns(rng, n_rows, missing=layout is not sparse.csc_array)
-    weights = np.append(1, rng.integers(0, 3, n_rows - 1))
-    table = sorted_table(read_columns(layout(X)), weights != 0, room=2**20)
-    profiles = table.columns.profiles
+    columns = read_columns(layout(X))
+    profiles = columns.profiles
     assert_array_equal(profiles["n_nonzero"], (X != 0).sum(axis=0))
     assert_array_equal(profiles["has_missing"], np.isnan(X).any(axis=0))
     assert_array_equal(profiles["gap"] > 0, np.fmax.reduce(X) > np.fmin.reduce(X))
-    for column, span in zip(X.T, table.spans, strict=False):
-        entries = table.entries[span.start :][: span.length]
-        values, rows = twin.sorted_column(column, np.flatnonzero(weights))
-        assert_array_equal((entries >> 32).astype(np.int32).view(np.float32), values)
-        assert_array_equal(entries.astype(np.uint32), rows)
+    for source in [columns, compacted(columns)] if columns.step else [columns]:
+        lists = sorted_lists(source)
+        for column, span in zip(X.T, lists.spans, strict=True):
+            entries = lists.entries[span.start :][: span.length]
+            values, rows = twin.sorted_column(column, np.arange(n_rows))
+            assert_array_equal(entries, twin.entries(values, rows))
+
+
+@pytest.mark.parametrize(("n_levels", "is_coded"), [(1, True), (256, True), (257, False)])
+def test_few_levels_are_coded(n_levels, is_coded):
+    X = np.float32(np.arange(1200).reshape(-1, 1) % n_levels / 7)
+    X[X == 0] = np.nan
+    columns = compacted(read_columns(np.hstack([X, -X])))
+    assert_array_equal(columns.profiles["is_coded"], is_coded)
+    decoded = columns.levels[1][columns.codes[1200:]] if is_coded else columns.values[1200:]
+    assert_array_equal(decoded, -X[:, 0])
+
+
+@kernel
+def sort_and_reverse(entries, spare):
+    sort(entries, spare)
+    reverse(entries)
+
+
+@pytest.mark.parametrize("n_levels", [1, 3, 50, 10**6])
+def test_sorting_with_the_least_room(n_levels):
+    rng = np.random.default_rng(n_levels)
+    for size in [*range(70), 127, 128, 129, 1001, 5000]:
+        values = np.float32(rng.integers(n_levels, size=size) - n_levels // 2)
+        entries = twin.entries(values, np.arange(size))
+        sort_and_reverse(entries, np.empty(size // 2 + LEAST_SPARE, np.int64))
+        rows = np.argsort(values, kind="stable")[::-1]
+        assert_array_equal(entries, twin.entries(values[rows], rows))
+
+
+@pytest.mark.parametrize("threshold", [0.0, 1e-60, -1e-60, 0.1, -0.1, 0.7, -0.7, 1.5, 2.0**24 + 1])
+def test_thresholds_round_down(threshold):
+    limit = rounded_down(np.float64(threshold))
+    assert float(limit) <= threshold < float(np.nextafter(limit, np.float32(np.inf)))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

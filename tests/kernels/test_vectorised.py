@@ -13,6 +13,7 @@ from tests.samples import blobs, fit_and_answer, make
 
 # The kernel, then an estimator and a shape of data that reach it.
 HOT_KERNELS = {
+    "tree.grower.grow": ("DecisionTreeClassifier", 90, 4),
     "neighbors.tree_search.search_tree": ("NearestNeighbors", 1200, 3),
     "neighbors.shortlist.shortlist": ("NearestNeighbors", 3000, 64),
     "density.summation.log_sums": ("KernelDensity", 90, 4),

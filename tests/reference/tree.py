@@ -49,6 +49,12 @@ def least_loss_after_a_split(criterion, X, y, weights):
     return least
 
 
+def entries(values, rows):
+    """Pack float32 values and their rows into integers that order as the pairs do."""
+    magnitudes = np.abs(values).view(np.int32).astype(np.int64)
+    return np.where(values < 0, -1 - magnitudes, magnitudes) * 2**32 + rows
+
+
 def sorted_column(values, rows):
     """Return the values and rows that a presorted column lists."""
     if not np.isnan(values).any():

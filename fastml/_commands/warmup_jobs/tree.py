@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from fastml.tree._strategy import LEAST_ROWS_TO_COMPACT
 
 X, Y = np.eye(4), np.array([0, 1, 1, 0])
 
@@ -16,8 +17,14 @@ def _prune_and_walk() -> object:
     return tree.decision_path(X), tree.predict(sparse.csr_array(X))
 
 
+def _compact() -> object:
+    rows = np.tile(X, (LEAST_ROWS_TO_COMPACT, 1))
+    return DecisionTreeClassifier(splitter="random").fit(rows, np.resize(Y, len(rows)))
+
+
 JOBS: list[Callable[[], object]] = [
     _prune_and_walk,
+    _compact,
     partial(DecisionTreeClassifier().fit, X, Y, sample_weight=np.full(4, 0.5)),
     partial(DecisionTreeRegressor().fit, X, Y),
     partial(DecisionTreeRegressor(criterion="absolute_error").fit, X, Y),

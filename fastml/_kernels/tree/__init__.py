@@ -1,8 +1,15 @@
 """Classification and regression trees (Breiman, Friedman, Olshen and Stone, 1984).
 
-In the order of a fit: `columns` reads X as `entries`, and `table` keeps those in order from
-node to node. The `criteria` (`classes`, `counts`, `means`, `medians`) say what a cut is worth,
-and pass the promising ones through a `sieve`. `cuts` finds the best cut of one column, `splitter`
-the best of a node, and `grower` the whole tree, helped by `frontier` if it grows best first.
-`pruning` cuts it back and `walk` predicts.
+From the bottom up:
+
+    columns, coding       reading a feature's values for some rows of X
+    entries, sorting      those values as a sorted list
+    table, dividing       the rows and lists of each node, and how its children share them
+    criteria              what a cut is worth: `classes`, `counts`, `means`, `medians`, `variance`
+    sieve, cuts           the best cut of a sorted list
+    few, thresholds       cuts that need no sorting: those of tiny nodes, and random ones
+    categories            cuts between sets of categories
+    splitter              the best cut of a node
+    grower, frontier      the whole tree, depth first or best first; `ends` starts and finishes it
+    pruning, walk         cutting a tree back, and predicting with it
 """

@@ -8,50 +8,46 @@ total over classes, and corrects one term of it for each row, however many class
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import log
-from fastml._kernels.primitives.records import record_type
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge_afresh
 from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
+from fastml._kernels.tree.variance import Spread, screen_variance
 
-WEIGHTED_VOTE = record_type(label="u4", weight="f8")
 LN2 = math.log(2.0)
 TINY = 1e-300
 ENTROPY_TERMS = 8
+# The same on every CPU, since it sets the order of a sum.
+CLASS_LANES = 8
 
 
 class Classes(NamedTuple):
     """Labels with any weights, for any number of outputs."""
 
     is_entropy: bool
-    votes: np.ndarray  # (outputs, rows)
-    totals: np.ndarray  # (outputs, classes): the weight of each class in the node
+    n_classes: int
+    labels: np.ndarray  # (outputs, rows)
+    weights: np.ndarray
+    totals: np.ndarray  # (outputs, classes padded to whole vectors): their weights in the node
     side: np.ndarray  # likewise
-    rest: np.ndarray
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
-        totals = self.totals
+        totals, n_outputs = self.totals, np.float64(len(self.totals))
         clear(totals)
-        add_votes(self.votes, rows, totals)
-        weight = base = 0.0
-        for total in totals[0]:
-            weight += total
+        weight = add_votes(self, rows, totals)
         for output in range(len(totals)):
-            for label in range(totals.shape[1]):
-                total = np.float64(totals[output, label])
-                value[output, label] = share = total / weight
-                if not self.is_entropy:
-                    base += total * total
-                elif share > 0:
-                    base += total * math.log2(share)
-        impurity, n_outputs = _impurity(totals, weight, self.is_entropy), np.float64(len(totals))
+            for first in range(0, self.n_classes, CLASS_LANES):
+                shares = _load(totals, output, first) / weight
+                simd.store_first(value, (output, first), self.n_classes - first, shares)
+        impurity = _impurities(self, totals, weight, weight)[0]
+        base = (-impurity if self.is_entropy else (1 - impurity) * weight) * weight * n_outputs
         shift = 0.0 if self.is_entropy else weight
         slack = 256 * EPSILON * len(rows) * n_outputs * weight
         return Summary(len(rows), weight, impurity, base, 0.0, shift, n_outputs, slack)
@@ -60,78 +56,121 @@ class Classes(NamedTuple):
         clear(self.side)
         if self.is_entropy:
             _screen_entropy(self, node, run, sieve)
+        elif self.n_classes == 2 and len(self.labels) == 1:
+            # The index is then twice the variance of the label.
+            share, unsplit = self.totals[0, 1] / node.weight, node.base / node.weight
+            reach = max(share, 1 - share) if node.slack < np.inf else np.inf
+            spread = Spread(node.n_rows, 0.0, share, reach, unsplit, 2.0)
+            screen_variance(self.labels[0], self.weights, spread, run, sieve)
         else:
             _screen_gini(self, node, run, sieve)
 
     def judge(
-        self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
+        self, node: Summary, more: np.ndarray, before: tuple[int, float], to_beat: float
     ) -> Verdict:
-        if n_known == 0:
+        if before[0] == 0:
             clear(self.side)
-        add_votes(self.votes, window(side, n_known, len(side) - n_known), self.side)
-        return _judge_side(self, node, weight)
+        return _judge_side(self, node, before[1] + add_votes(self, more, self.side))
+
+    judge_alone = judge_afresh
+
+    def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
+        n_sums = 0
+        for label in range(self.n_classes):
+            if self.totals[0, label] != 0:
+                n_sums += 1
+                for i in range(len(rows)):
+                    terms[0, i] = weight = self.weights[rows[i]]
+                    terms[np.uint64(n_sums), i] = weight * (self.labels[0, rows[i]] == label)
+        return n_sums
+
+    def case_of(self, row: np.uint32) -> tuple[float, float]:
+        return np.float64(self.labels[0, row]), np.float64(self.weights[row])
 
 
 @helper
 def _judge_side(classes: Classes, node: Summary, weight: float) -> Verdict:
-    side, rest, rest_weight = classes.side, classes.rest, node.weight - weight
-    for output in range(len(side)):
-        for label in range(side.shape[1]):
-            rest[output, label] = classes.totals[output, label] - side[output, label]
-    side_impurity = _impurity(side, weight, classes.is_entropy)
-    rest_impurity = _impurity(rest, rest_weight, classes.is_entropy)
+    side, rest_weight = classes.side, node.weight - weight
+    side_impurity, rest_impurity = _impurities(classes, side, weight, rest_weight)
     score = -rest_weight * rest_impurity - weight * side_impurity
-    side_value, rest_value = side[0, 0] / weight, rest[0, 0] / rest_weight
-    return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
+    side_value, rest_value = side[0, 0] / weight, (classes.totals[0, 0] - side[0, 0]) / rest_weight
+    return Verdict(score, weight, side_impurity, rest_impurity, side_value, rest_value)
+
+
+@helper
+def _load(sums: np.ndarray, output: int, first: int) -> simd.Vector:
+    return simd.convert(simd.load(sums, (output, first), CLASS_LANES), np.float64)
 
 
 @helper
 def clear(sums: np.ndarray) -> None:
     for output in range(len(sums)):
-        for label in range(sums.shape[1]):
-            sums[output, label] = 0
+        for first in range(0, sums.shape[1], CLASS_LANES):
+            simd.store(sums, (output, first), simd.zeros(sums, CLASS_LANES))
 
 
 @helper
-def add_votes(votes: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> float:
+def add_votes(classes: Any, entries: np.ndarray, sums: np.ndarray) -> np.float64:
     """Add rows to the sums of their classes, and return their weight."""
-    weight = 0.0
+    weight = sums.dtype.type(0)
     for output in range(len(sums)):
-        weight = 0.0
-        for entry in entries:
-            vote = votes[output, row_of(entry)]
-            sums[output, vote.label] += vote.weight
-            weight += vote.weight
-    return weight
+        labels, tally, weight = classes.labels[output], sums[output], sums.dtype.type(0)
+        for i in range(len(entries)):
+            row = row_of(entries[i])
+            row_weight = classes.weights[row]
+            tally[labels[row]] += row_weight
+            weight += row_weight
+    return np.float64(weight)
+
+
+@helper
+def _impurities(
+    classes: Classes, side: np.ndarray, weight: float, rest_weight: float
+) -> tuple[float, float]:
+    """Return the impurity of a side of the node and of the rest, as means over outputs."""
+    if classes.is_entropy:
+        return _entropies(classes.totals, side, weight, rest_weight)
+    of_side = of_rest = 0.0
+    for output in range(len(side)):
+        side_squares = rest_squares = simd.splat(0.0, CLASS_LANES)
+        for first in range(0, classes.n_classes, CLASS_LANES):
+            moved = _load(side, output, first)
+            rest = _load(classes.totals, output, first) - moved
+            side_squares, rest_squares = side_squares + moved * moved, rest_squares + rest * rest
+        of_side += 1.0 - simd.total(side_squares) / (weight * weight)
+        of_rest += 1.0 - simd.total(rest_squares) / (rest_weight * rest_weight)
+    return (of_side / len(side), of_rest / len(side)) if len(side) > 1 else (of_side, of_rest)
 
 
 @subroutine
-def _impurity(sums: np.ndarray, weight: float, is_entropy: bool) -> float:
-    """Return the entropy in bits or the Gini index, as a mean over outputs."""
-    impurity = 0.0
-    for output in range(len(sums)):
-        squares = 0.0
-        for label in range(sums.shape[1]):
-            total = np.float64(sums[output, label])
-            if not is_entropy:
-                squares += total * total
-            elif total > 0 and total != weight and total / weight > 0:
-                impurity -= total / weight * (math.log(total / weight) / LN2)
-        if not is_entropy:
-            impurity += 1.0 - squares / (weight * weight)
-    return impurity / len(sums)
+def _entropies(
+    totals: np.ndarray, side: np.ndarray, weight: float, rest_weight: float
+) -> tuple[float, float]:
+    of_side = of_rest = 0.0
+    for output in range(len(side)):
+        for label in range(side.shape[1]):
+            of_side += _bits(np.float64(side[output, label]), weight)
+            of_rest += _bits(np.float64(totals[output, label] - side[output, label]), rest_weight)
+    return of_side / len(side), of_rest / len(side)
+
+
+@helper
+def _bits(total: float, weight: float) -> float:
+    if total > 0 and total != weight and total / weight > 0:
+        return -(total / weight * (math.log(total / weight) / LN2))
+    return 0.0
 
 
 @helper
 def _screen_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
     # The rest's squares shrink by subtraction, so they start higher by all that rounding can take.
-    doubt = 8 * EPSILON * node.n_rows * len(classes.votes) * node.weight * node.weight
+    doubt = 8 * EPSILON * node.n_rows * len(classes.labels) * node.weight * node.weight
     mesh, side_squares, rest_squares, side = sieve.mesh[0], 0.0, node.base + doubt, 0.0
     for cut in range(mesh.n_cuts):
         row = row_of(run[cut])
-        weight = classes.votes[0, row].weight
-        for output in range(len(classes.votes)):
-            label = classes.votes[output, row].label
+        weight = classes.weights[row]
+        for output in range(len(classes.labels)):
+            label = classes.labels[output, row]
             before = classes.side[output, label]
             classes.side[output, label] = before + weight
             growth = weight * (2 * before + weight)
@@ -154,16 +193,16 @@ def _screen_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sie
     cut = 0
     while cut < mesh.n_cuts:
         # Among many equal values, taking all logarithms anew after the last is cheaper.
-        n_level = count_level(run, cut, mesh.n_cuts - 1, 2 * classes.side.shape[1])
+        n_level = count_level(run, cut, mesh.n_cuts - 1, 2 * classes.n_classes)
         if n_level:
-            side += add_votes(classes.votes, window(run, cut, n_level + 1), classes.side)
+            side += add_votes(classes, window(run, cut, n_level + 1), classes.side)
             estimate = _judge_side(classes, node, side).score * node.scale
             cut += n_level
         else:
             row = row_of(run[cut])
-            weight = classes.votes[0, row].weight
-            for output in range(len(classes.votes)):
-                label = classes.votes[output, row].label
+            weight = classes.weights[row]
+            for output in range(len(classes.labels)):
+                label = classes.labels[output, row]
                 moved = simd.where(is_class, ones * classes.side[output, label], side)
                 moved = simd.where(is_after, moved + weight, moved)
                 whole = simd.where(is_class, ones * classes.totals[output, label], node.weight)

@@ -1,8 +1,10 @@
-"""Reading one feature of some rows, from a dense or a sparse X.
+"""Reading one feature of some rows, from a dense, a coded or a sparse X.
 
-Either way the result is a list of entries without the zeros: they are all alike, so whatever is
-needed of them follows from the node's totals. Hence sparse X gives the same tree as dense X, and
-dense X full of zeros is as cheap as sparse. Only a feature with missing values lists its zeros.
+A dense feature lies at `values[start + row * step]`. A coded one takes a byte for each row, which
+points into a table of its levels (see `coding`). A sparse one is a column of a CSC matrix.
+
+A large node reads best from contiguous features. A small one would then miss the cache with every
+value, while its whole rows fit there and serve all nodes below it. So X may be kept both ways.
 """
 
 from typing import NamedTuple
@@ -10,12 +12,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.entries import pack, row_of
 
-# `gap`: a split never separates values that differ by this much or less.
-PROFILE = record_type(low="f4", high="f4", gap="f4", n_nonzero="i4", has_missing="?")
+PROFILE = record_type(
+    start="i8",  # in `values` or `codes`
+    n_stored="i4",  # all rows, unless X is sparse
+    n_nonzero="i4",
+    most_by_row="i4",  # a node with at most so many rows reads the copy that is by row
+    low="f4",
+    high="f4",
+    gap="f4",  # a split never separates values that differ by this much or less
+    has_missing="?",
+    is_coded="?",
+)
 # Dense X is read in bands of so many rows, whose cache lines then serve the next features too.
 BAND = 256
 # A binary search costs about as much as testing so many rows for membership.
@@ -25,30 +36,26 @@ SEARCH_COST = 24
 class Columns(NamedTuple):
     """X by feature. Growing never changes it, so any number of trees can share it."""
 
-    values: np.ndarray  # float32: the data of a CSC matrix, or dense X flattened
-    indices: np.ndarray  # uint32 rows of a CSC matrix
-    indptr: np.ndarray  # int64; empty if X is dense
-    n_rows: int
-    row_step: int  # dense X[i, j] is values[i * row_step + j * column_step]
-    column_step: int
     profiles: np.ndarray  # a PROFILE for each feature
+    values: np.ndarray  # float32
+    values_by_row: np.ndarray
+    codes: np.ndarray  # uint8
+    codes_by_row: np.ndarray
+    levels: np.ndarray  # float32 (features, 256)
+    indices: np.ndarray  # uint32 rows of a sparse X's values
+    n_rows: int
+    step: int  # zero if X is sparse
 
 
 @kernel
 def profile(columns: Columns, first: int, stop: int) -> None:
-    """Overwrite the profiles of features `first` to `stop`, except for their gaps."""
-    values, indptr, profiles = columns.values, columns.indptr, columns.profiles
-    n_rows = columns.n_rows
-    for feature in range(first, stop):
-        profiles[feature].low, profiles[feature].high = np.inf, -np.inf
-    for band in range(0, n_rows, n_rows if len(indptr) else BAND):
-        for feature in range(first, stop):
-            if len(indptr):
-                start, step, count = indptr[feature], 1, indptr[feature + 1] - indptr[feature]
-            else:
-                start = band * columns.row_step + feature * columns.column_step
-                step, count = columns.row_step, min(BAND, n_rows - band)
-            _extend_profile(profiles[feature], values, start, step, count)
+    """Fill in the ranges and counts of features `first` to `stop`, which are not coded."""
+    band = BAND if columns.step else columns.n_rows
+    profiles, step = window(columns.profiles, first, stop - first), max(columns.step, 1)
+    for row in range(0, columns.n_rows, band):
+        for one in profiles:
+            count = min(band, one.n_stored - row)
+            _extend_profile(one, columns.values, one.start + row * step, step, count)
 
 
 @helper
@@ -65,59 +72,77 @@ def _extend_profile(profile: Record, values: np.ndarray, start: int, step: int, 
     profile.has_missing |= n_missing > 0
 
 
-@subroutine
-def gather(
-    columns: Columns, feature: Integer, rows: np.ndarray, owners: np.ndarray, out: np.ndarray
-) -> int:
-    """Write a feature's entries for `rows` to `out`, which needs one slot more, and count them.
-
-    `rows` ascend. For sparse X they must be all the rows that share their value in `owners`.
-    """
-    if len(columns.indptr) == 0:
-        start = feature * columns.column_step
-        values = window(columns.values, start, len(columns.values) - start)
-        keep_zeros = columns.profiles[feature].has_missing
-        return _gather_dense(values, columns.row_step, keep_zeros, rows, out)
-    start, length = columns.indptr[feature], columns.indptr[feature + 1] - columns.indptr[feature]
-    values, indices = window(columns.values, start, length), window(columns.indices, start, length)
-    if len(rows) * SEARCH_COST < len(indices):
-        return _search_sparse(values, indices, rows, out)
-    count, owner = 0, owners[row_of(rows[0])]
-    for i in range(len(indices)):
-        out[np.uint64(count)] = pack(values[i], np.int64(indices[i]))
-        count += (owners[indices[i]] == owner) & (values[i] != 0)
-    return count
-
-
 @helper
-def _gather_dense(
-    values: np.ndarray, step: int, keep_zeros: bool, rows: np.ndarray, out: np.ndarray
-) -> int:
-    count = 0
-    if keep_zeros:
-        for row in rows:
-            value = values[np.uint64(row * step)] + np.float32(0)  # makes -0.0 a plain zero
-            out[np.uint64(count)] = pack(value if value == value else np.float32(np.inf), row)
-            count += 1
+def read_dense(columns: Columns, feature: Integer, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write the value of each row to `out`."""
+    profile = columns.profiles[np.uint64(feature)]
+    is_by_row = len(rows) <= profile.most_by_row
+    start = np.int64(feature) if is_by_row else profile.start
+    step = np.uint64(len(columns.profiles) if is_by_row else columns.step)
+    if profile.is_coded:
+        codes = columns.codes_by_row if is_by_row else columns.codes
+        codes, levels = window(codes, start, len(codes) - start), columns.levels[np.uint64(feature)]
+        for i in range(len(rows)):
+            out[i] = levels[codes[rows[i] * step]]
     else:
-        for row in rows:
-            value = values[np.uint64(row * step)]
-            out[np.uint64(count)] = pack(value, row)
-            count += value != 0
-    return count
+        values = columns.values_by_row if is_by_row else columns.values
+        values = window(values, start, len(values) - start)
+        for i in range(len(rows)):
+            out[i] = values[rows[i] * step]
 
 
-@helper
-def _search_sparse(
-    values: np.ndarray, indices: np.ndarray, rows: np.ndarray, out: np.ndarray
+@subroutine
+def read_sparse(
+    values: np.ndarray,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    owners: np.ndarray,
+    out: np.ndarray,
+    out_rows: np.ndarray,
 ) -> int:
+    """List the values that a column stores for `rows`, with the row of each, and count them.
+
+    `rows` ascend, and are all those that share their value in `owners`.
+    """
     count = 0
+    if len(rows) * SEARCH_COST >= len(indices):
+        owner = owners[rows[0]]
+        for i in range(len(indices)):
+            out[np.uint64(count)], out_rows[np.uint64(count)] = values[i], indices[i]
+            count += int(owners[indices[i]] == owner)
+        return count
     for row in rows:
-        at, size = 0, len(indices)
+        at, size = np.uint64(0), len(indices)
         while size > 1:
             half = size >> 1
-            at += half * (indices[np.uint64(at + half)] <= row)
+            at += np.uint64(half * int(indices[at + np.uint64(half)] <= row))
             size -= half
-        out[count] = pack(values[at], row)
-        count += (indices[at] == row) & (values[at] != 0)
+        out[np.uint64(count)], out_rows[np.uint64(count)] = values[at], row
+        count += int(indices[at] == row)
     return count
+
+
+@helper
+def spread(values: np.ndarray, their_rows: np.ndarray, rows: np.ndarray) -> None:
+    """Move listed values to the places that their rows have in `rows`, with zeros between."""
+    n_left = len(their_rows)
+    for i in range(len(rows)):
+        place, value = np.uint64(len(rows) - 1 - i), np.float32(0)
+        if n_left and their_rows[np.uint64(n_left - 1)] == rows[place]:
+            n_left -= 1
+            value = values[np.uint64(n_left)]
+        values[place] = value
+
+
+@helper
+def extremes(values: np.ndarray, length: int, n_rows: int) -> tuple[np.float32, np.float32, bool]:
+    """Return the lowest and highest value, and whether any is missing. Rows not listed are zero."""
+    width = simd.lanes(values)
+    lows = simd.splat(np.float32(0 if length < n_rows else np.inf))
+    highs, missing = -lows, 0
+    simd.store(values, length, simd.splat(values[0]))
+    for i in range(0, length, width):
+        some = simd.load(values, i)
+        lows, highs = simd.minimum(some, lows), simd.maximum(some, highs)
+        missing |= simd.bits(some != some)
+    return simd.smallest(lows), simd.largest(highs), missing != 0

@@ -1,7 +1,6 @@
-"""A faster screen for `classes`, for one output whose weights are small whole numbers.
+"""Faster screens for `classes`, for one output whose weights are small whole numbers.
 
-Sums are then integers, which add up quicker, and the entropy's logarithms come from a table. Those
-of two classes stay in registers: in memory, nearly every row would wait for the one before it.
+Sums are then integers, which add up quicker, and the entropy's logarithms come from a table.
 
 Moving a unit of weight improves a cut by a bounded amount: 2 for the Gini index, and log2(e times
 the node's weight) for the entropy. So a cut far below the bar proves that the next ones fail too.
@@ -14,34 +13,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
-from fastml._kernels.primitives.records import Integer, record_type
+from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.classes import Classes, add_votes, clear
-from fastml._kernels.tree.criteria import Summary
+from fastml._kernels.tree.criteria import Summary, judge_afresh
 from fastml._kernels.tree.entries import row_of
+from fastml._kernels.tree.shares import HEAVIEST_NODE, MOST_CLASSES, list_shares, screen_shares
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 
-COUNTED_VOTE = record_type(label="u1", weight="u1")
 # Each stretch of rows starts with a sum over classes, which these lengths pay for.
 SHORTEST_SKIP = 12
 ROWS_PER_STRETCH = 64
 
 
 class Counts(NamedTuple):
-    is_entropy: bool  # this and the next four are as in `Classes`
-    votes: np.ndarray
-    totals: np.ndarray
+    is_entropy: bool  # this and the next five are as in `Classes`
+    n_classes: int
+    labels: np.ndarray  # uint8
+    weights: np.ndarray  # uint8
+    totals: np.ndarray  # int64
     side: np.ndarray
-    rest: np.ndarray
+    votes: np.ndarray  # this and the next are for `shares`
+    shares: np.ndarray
     x_log_x: np.ndarray  # for entropy: x log2(x), for each x from 0 to the total weight
     heaviest: float
 
     summarise = Classes.summarise  # type: ignore[misc]
     judge = Classes.judge  # type: ignore[misc]
+    judge_alone = judge_afresh
+    tabulate = Classes.tabulate  # type: ignore[misc]
+    case_of = Classes.case_of  # type: ignore[misc]
 
     def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+        mesh, n_classes, start = sieve.mesh[0], self.n_classes, 0
+        if not self.is_entropy and node.weight <= HEAVIEST_NODE:
+            unsplit = node.base / node.weight
+            if unsplit + 2 * self.heaviest * mesh.n_cuts < mesh.bar:
+                return
+            n_present = list_shares(window(self.totals[0], 0, n_classes), node.weight, self.shares)
+            if n_present <= MOST_CLASSES:
+                screen_shares(self.votes, window(self.shares, 0, n_present), unsplit, run, sieve)
+                return
         clear(self.side)
-        mesh, n_classes, start = sieve.mesh[0], self.side.shape[1], 0
         steepest = 2.0
         if self.is_entropy:  # the table climbs fastest at its end
             whole = np.uint64(node.weight)
@@ -55,14 +68,12 @@ class Counts(NamedTuple):
             if n_failing > n_skipped:
                 n_skipped = np.int64(n_failing)
             if n_skipped >= SHORTEST_SKIP + n_classes:
-                _count(self, window(run, start, n_skipped))
+                add_votes(self, window(run, start, n_skipped), self.side)
                 start += n_skipped
                 continue
             cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
             if self.is_entropy:
                 _screen_entropy(self, node, run, sieve, cuts, sums)
-            elif n_classes == 2:
-                _screen_two_classes(self, node, run, sieve, cuts)
             else:
                 _screen_gini(self, node, run, sieve, cuts, sums)
             start = cuts[1]
@@ -78,9 +89,14 @@ class Sums(NamedTuple):
 
 
 @helper
+def _vote(counts: Counts, entry: np.int64) -> tuple[np.uint8, np.int64]:
+    return counts.labels[0, row_of(entry)], np.int64(counts.weights[row_of(entry)])
+
+
+@helper
 def _sums(counts: Counts) -> Sums:
     moved, side_squares, rest_squares, logs = 0, 0, 0, 0.0
-    for label in range(counts.side.shape[1]):
+    for label in range(counts.n_classes):
         side = counts.side[0, label]
         rest = counts.totals[0, label] - side
         moved += side
@@ -101,51 +117,13 @@ def _estimate(counts: Counts, node: Summary, sums: Sums) -> float:
 
 
 @helper
-def _count(counts: Counts, entries: np.ndarray) -> None:
-    """Move rows to the side."""
-    if counts.side.shape[1] != 2:
-        add_votes(counts.votes, entries, counts.side)
-        return
-    moved = seconds = np.int64(0)
-    for entry in entries:
-        vote = counts.votes[0, row_of(entry)]
-        moved += np.int64(vote.weight)
-        seconds += np.int64(vote.weight) * np.int64(vote.label)
-    counts.side[0, 0] += moved - seconds
-    counts.side[0, 1] += seconds
-
-
-@helper
-def _screen_two_classes(
-    counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int]
-) -> None:
-    """The Gini index of two classes is twice the variance of the label. See `means`."""
-    mesh, whole, all_seconds = sieve.mesh[0], np.int64(node.weight), counts.totals[0, 1]
-    moved, seconds = counts.side[0, 0] + counts.side[0, 1], counts.side[0, 1]
-    unsplit, half = node.base / node.weight, node.weight / 2
-    bar = (mesh.bar - unsplit) * half
-    for cut in range(cuts[0], cuts[1]):
-        vote = counts.votes[0, row_of(run[np.uint64(cut)])]
-        moved += np.int64(vote.weight)
-        seconds += np.int64(vote.weight) * np.int64(vote.label)
-        excess = np.float64(seconds * whole - moved * all_seconds)
-        product = np.float64(moved * (whole - moved))
-        if excess * excess >= bar * product:
-            estimate = unsplit + excess * excess / (product * half)
-            offer(sieve, run, cut, np.float64(moved), estimate, 0.0)
-            bar = (mesh.bar - unsplit) * half
-    counts.side[0, 0], counts.side[0, 1] = moved - seconds, seconds
-
-
-@helper
 def _screen_gini(
     counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
 ) -> None:
-    votes, totals, tally, mesh = counts.votes[0], counts.totals[0], counts.side[0], sieve.mesh[0]
+    totals, tally, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
     moved, side_squares, rest_squares, _ = sums
     for cut in range(cuts[0], cuts[1]):
-        vote = votes[row_of(run[np.uint64(cut)])]
-        label, weight = vote.label, np.int64(vote.weight)
+        label, weight = _vote(counts, run[np.uint64(cut)])
         before = tally[label]
         tally[label] = before + weight
         growth = weight * (2 * before + weight)
@@ -163,12 +141,12 @@ def _screen_gini(
 def _screen_entropy(
     counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
 ) -> None:
-    votes, totals, tally, mesh = counts.votes[0], counts.totals[0], counts.side[0], sieve.mesh[0]
+    totals, tally, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
     table, logs, side = counts.x_log_x, sums.logs, np.uint64(sums.moved)
     whole = np.uint64(node.weight)
     for cut in range(cuts[0], cuts[1]):
-        vote = votes[row_of(run[np.uint64(cut)])]
-        label, weight = vote.label, np.uint64(vote.weight)
+        label, copies = _vote(counts, run[np.uint64(cut)])
+        weight = np.uint64(copies)
         before, total = np.uint64(tally[label]), np.uint64(totals[label])
         tally[label] = after = before + weight
         side += weight

@@ -1,7 +1,7 @@
 """What the grower asks of a criterion.
 
-A criterion is a NamedTuple of the targets and its own working memory, with the three methods
-below. The grower is compiled once for each such class, and only when a fit needs it.
+A criterion is a NamedTuple of the targets and its own working memory, with the methods below.
+The grower is compiled once for each such class, and only when a fit needs it.
 
 A cut puts some of a node's rows on one *side*; the *rest* are on the other. Its score is higher,
 the less impurity it leaves. The last bit of a score decides between equally good cuts, so `judge`
@@ -37,6 +37,7 @@ class Summary(NamedTuple):
 
 class Verdict(NamedTuple):
     score: float
+    weight: float  # of the side
     side_impurity: float
     rest_impurity: float
     side_value: float  # the first of the values that the child would predict
@@ -61,17 +62,46 @@ def summarise(criterion: Any, rows: np.ndarray, value: np.ndarray) -> Summary:
 
 @_method
 def screen(criterion: Any, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    """Offer the sieve the cuts of `run` that reach its bar. Cut i moves entries 0 to i."""
+    """Offer the sieve the cuts of `run` that reach its bar. Cut i moves entries 0 to i.
+
+    `run` goes on past the last cut's next entry, into padding.
+    """
     criterion.screen(node, run, sieve)
 
 
 @_method
 def judge(
-    criterion: Any, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
+    criterion: Any, node: Summary, more: np.ndarray, before: tuple[int, float], to_beat: float
 ) -> Verdict:
-    """Judge a cut of the run that was screened last, given its side's entries and weight.
+    """Judge a cut of the run that was screened last.
 
-    The first `n_known` entries were the side of the cut judged before. If the score is below
-    `to_beat`, the rest of the verdict may be left out.
+    Its side is that of the cut judged before, whose count and weight are given, and `more`
+    entries. If the score is below `to_beat`, the impurities and values may be left out.
     """
-    return criterion.judge(node, side, n_known, weight, to_beat)
+    return criterion.judge(node, more, before, to_beat)
+
+
+@_method
+def judge_alone(criterion: Any, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
+    """Judge a cut that no screen has seen, given the rows of its side."""
+    return criterion.judge_alone(node, side, to_beat)
+
+
+@_method
+def tabulate(criterion: Any, rows: np.ndarray, terms: np.ndarray) -> int:
+    """Describe a tiny node for `few`, and return the count of its sums.
+
+    `terms[0, i]` gets the weight of row i, and `terms[k, i]` what that row adds to sum k.
+    """
+    return criterion.tabulate(rows, terms)
+
+
+@_method
+def case_of(criterion: Any, row: np.uint32) -> tuple[float, float]:
+    """Return a row's first target or class, and its weight."""
+    return criterion.case_of(row)
+
+
+def judge_afresh(criterion: Any, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
+    """`judge_alone`, for a criterion whose `judge` takes nothing from its screen."""
+    return judge(criterion, node, side, (0, 0.0), to_beat)

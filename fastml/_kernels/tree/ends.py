@@ -4,19 +4,27 @@ import numpy as np
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.entries import copy, row_of
+from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.grower import Growth
 from fastml._kernels.tree.state import Features
-from fastml._kernels.tree.table import Table
+from fastml._kernels.tree.table import keep_marked
 
 
 @kernel
-def plant(
-    table: Table, features: Features, tree: Growth, is_present: np.ndarray, n_rows: int, seed: int
-) -> None:
-    """Start a tree whose one task is the root, with the `n_rows` rows that are present."""
-    for row in range(len(table.owners)):
-        table.owners[row] = 0 if is_present[row] else -1
+def list_rows(is_present: np.ndarray, rows: np.ndarray, owners: np.ndarray) -> int:
+    """Give the root the rows that are present, and count them."""
+    n_rows = 0
+    for row in range(len(is_present)):
+        rows[np.uint64(n_rows)] = row
+        n_rows += int(is_present[row])
+    for row in range(len(owners)):
+        owners[row] = 0 if is_present[row] else -1
+    return n_rows
+
+
+@kernel
+def plant(features: Features, tree: Growth, n_rows: int, n_spans: int, seed: int) -> None:
+    """Start a tree whose one task is the root."""
     for feature in range(len(features.order)):
         features.order[feature] = feature
     features.random_state[0], tree.frontier.size[0] = seed, 0
@@ -24,23 +32,23 @@ def plant(
     progress.n_nodes, progress.n_tasks, progress.depth = 0, 1, 0
     root.first_row = root.first_span = root.depth = root.parent = root.n_constant = 0
     root.n_rows, root.is_right, root.lowest, root.highest = n_rows, False, -np.inf, np.inf
-    root.n_spans = root.spans_end = progress.spans_end = len(table.span_of)
+    root.n_spans = root.spans_end = progress.spans_end = n_spans
 
 
 @kernel
-def copy_presorted(source: Table, table: Table, is_present: np.ndarray, n_rows: int) -> None:
-    """Give the root of `table` those entries of the root of `source` whose row is present."""
-    for feature in range(len(table.span_of)):
-        table.spans[feature] = span = source.spans[feature]
-        entries = window(source.entries, span.start, span.length)
-        if n_rows == len(is_present):
-            copy(entries, table.entries, span.start)
-            continue
-        end = span.start
-        for entry in entries:
-            table.entries[np.uint64(end)] = entry
-            end += is_present[row_of(entry)]
-        table.spans[feature].length = end - span.start
+def copy_sorted(
+    source: tuple[np.ndarray, np.ndarray],
+    is_present: np.ndarray,
+    are_all_present: bool,
+    entries: np.ndarray,
+    spans: np.ndarray,
+) -> None:
+    """Give the root's `spans` those of the source's entries and spans whose row is present."""
+    for feature, span in enumerate(source[1]):
+        own = spans[feature]
+        own.start, own.feature = len(entries) - len(source[0]) + span.start, feature
+        out = window(entries, own.start, len(entries) - own.start)
+        own.length = keep_marked(source[0], span, is_present, are_all_present, out)
 
 
 @kernel

@@ -1,103 +1,114 @@
 """Entries: a feature's value and the row that has it, in one int64.
 
-The float32's bits are the upper half and the row is the lower, so one load or store moves both.
-A missing value is stored as infinity, which X cannot hold: it then sorts last with no special
-case, and the cut just before it gets the infinite threshold that means "is it missing?".
+The value is the upper half and the row is the lower, so one load or store moves both. The bits of
+a negative float run backwards, so they are flipped: entries then order as plain integers do.
+A missing value is stored as infinity, which X cannot hold: it sorts last with no special case,
+and the cut just before it gets the infinite threshold that means "is it missing?".
 
-Sorting is by counting, with no unpredictable branch: O(n^2 / lanes) for few entries, and at most
-four passes of a radix sort for many (Terdiman, Radix Sort Revisited, 2000).
+Lists leave out the zeros. They are all alike, so whatever is needed of them follows from the
+node's totals. Hence sparse X gives the same tree as dense X, and zeros cost little in either.
+
+Loops take whole vectors, so a buffer of values, rows or entries has PADDING items beyond its last.
+Whatever the padding of rows and entries holds, it names a row of X.
 """
 
 import numpy as np
 
-from fastml._kernels._jit import helper, subroutine
+from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.records import Integer
-from fastml._kernels.primitives.windows import window
+from fastml._kernels.primitives.segregate import permute, segregate
 
-ENTRY_LANES = REGISTER_BYTES // 8
-FEW_ENTRIES = 12 * ENTRY_LANES
-DIGIT_COUNTS_SHAPE = (4, 256)
+LANES = REGISTER_BYTES // 8
+PADDING = 16
+ROW_BITS = 0xFFFFFFFF
+MAGNITUDE_BITS = 0x7FFFFFFF
+NEXT_VALUE = 1 << 32
+LEAST_MISSING = 0x7F800000 << 32
 
 
 @helper
-def pack(value: np.float32, row: Integer) -> np.int64:
-    return (np.int64(np.float32(value).view(np.int32)) << 32) | np.int64(row)
+def _flipped(bits: simd.Vector) -> simd.Vector:
+    """Turn the bits of a float32 into an integer of the same order, or back. Vectors work too."""
+    return bits ^ ((bits >> 31) & MAGNITUDE_BITS)
 
 
 @helper
 def value_of(entry: np.int64) -> np.float32:
-    return np.int32(entry >> 32).view(np.float32)
+    return np.int32(_flipped(entry >> 32)).view(np.float32)
 
 
 @helper
-def row_of(entry: np.int64) -> np.uint32:
-    return np.uint32(entry & 0xFFFFFFFF)
+def values_of(entries: simd.Vector) -> simd.Vector:
+    return simd.from_bits(simd.convert(_flipped(entries >> 32), np.int32))
+
+
+@helper
+def row_of(entry: Integer) -> np.uint32:
+    return np.uint32(entry & ROW_BITS)
+
+
+@helper
+def rounded_down(threshold: float) -> np.float32:
+    """Return the greatest float32 that is at most `threshold`."""
+    nearest = np.float32(threshold)
+    order = _flipped(np.int64(np.float32(nearest).view(np.int32))) - (nearest > threshold)
+    return value_of(order << 32)
+
+
+@helper
+def first_lanes(count: Integer) -> int:
+    """Return the bits of the first `count` lanes of a vector."""
+    return int((1 << min(count, PADDING)) - 1)
+
+
+@helper
+def list_entries(
+    values: np.ndarray, rows: np.ndarray, length: int, keeps_zeros: bool, out: np.ndarray
+) -> int:
+    """Write the entries of the first `length` values and rows to `out`, and count them."""
+    count = 0
+    for i in range(0, length, LANES):
+        some = simd.load(values, i, LANES) + 0  # makes -0.0 a plain zero
+        bits = simd.convert(simd.to_bits(simd.minimum(some, np.inf)), np.int64)
+        entries = (_flipped(bits) << 32) | simd.convert(simd.load(rows, i, LANES), np.int64)
+        chosen = simd.bits((some != 0) | keeps_zeros) & first_lanes(length - i)
+        simd.store(out, count, segregate(entries, chosen))
+        count += simd.count_ones(chosen)
+    return count
+
+
+@helper
+def count_below(entries: np.ndarray, limit: int) -> int:
+    """Count the sorted entries that are less than `limit`."""
+    count, n_open = 0, len(entries)
+    while n_open > 0:
+        half = (n_open + 1) >> 1
+        count += half * int(entries[np.uint64(count + half - 1)] < limit)
+        n_open >>= 1
+    return count
+
+
+@helper
+def reverse(entries: np.ndarray) -> None:
+    backwards, low, high = LANES - 1 - simd.arange(entries), 0, len(entries)
+    while high - low >= LANES:  # the last two vectors may overlap
+        first, last = simd.load(entries, low), simd.load(entries, high - LANES)
+        simd.store(entries, low, simd.lookup(last, backwards))
+        simd.store(entries, high - LANES, simd.lookup(first, backwards))
+        low, high = low + LANES, high - LANES
+    middle = simd.load_first(entries, low, high - low)
+    turned = permute(middle, (backwards + (high - low)) & (LANES - 1))
+    simd.store_first(entries, low, high - low, turned)
 
 
 @helper
 def copy(source: np.ndarray, target: np.ndarray, start: int) -> None:
-    """Overwrite `target` from `start` on. Masked vectors spare a short copy all its branches."""
-    for i in range(0, len(source), simd.lanes(source)):
-        count = len(source) - i
-        simd.store_first(target, start + i, count, simd.load_first(source, i, count))
-
-
-@subroutine
-def sort(entries: np.ndarray, spare: np.ndarray, digit_counts: np.ndarray) -> None:
-    """Sort entries by value. They come in the order of their rows, and equal values keep it."""
-    spare = window(spare, 0, len(entries))
-    if len(entries) <= FEW_ENTRIES:
-        _sort_by_rank(entries, spare)
-    else:
-        _sort_by_digits(entries, spare, digit_counts)
-
-
-@helper
-def _key(entry: np.int64) -> np.int64:
-    """Return an integer that orders as the value does: the bits of negative floats run back."""
-    return entry ^ ((entry >> 63) & 0x7FFFFFFF00000000)
-
-
-@helper
-def _digit(entry: np.int64, place: int) -> np.uint8:
-    return np.uint8((((_key(entry) >> 32) + 2**31) >> (8 * place)) & 255)
-
-
-@helper
-def _sort_by_rank(entries: np.ndarray, keys: np.ndarray) -> None:
-    """Put each entry behind as many others as are smaller."""
-    for i in range(len(keys)):
-        keys[i] = _key(entries[i])
-    for start in range(0, len(keys), simd.lanes(keys)):
-        block, ranks = simd.load_first(keys, start, len(keys) - start), simd.zeros(keys)
-        for key in keys:
-            ranks = simd.where(block > key, ranks + 1, ranks)
-        for lane in range(min(simd.lanes(keys), len(keys) - start)):
-            entries[np.uint64(ranks[lane])] = _key(keys[start + lane])  # its own inverse
-
-
-@helper
-def _sort_by_digits(entries: np.ndarray, spare: np.ndarray, counts: np.ndarray) -> None:
-    for place in range(4):
-        for digit in range(256):
-            counts[place, digit] = 0
-    for entry in entries:
-        for place in range(4):
-            counts[place, _digit(entry, place)] += 1
-    source, target, in_spare = entries, spare, False
-    for place in range(4):
-        slots = counts[place]
-        if slots[_digit(source[0], place)] == len(entries):
-            continue  # all share this digit, as small whole numbers do
-        before = 0
-        for digit in range(256):
-            slots[digit], before = before, before + slots[digit]
-        for entry in source:
-            bucket = _digit(entry, place)
-            slot = slots[bucket]
-            target[slot], slots[bucket] = entry, slot + 1
-        source, target, in_spare = target, source, not in_spare
-    if in_spare:
-        copy(spare, entries, 0)
+    """Overwrite `target` from `start` on."""
+    lanes = simd.lanes(source)
+    n_whole = len(source) & -lanes
+    for i in range(0, n_whole, lanes):
+        simd.store(target, start + i, simd.load(source, i))
+    n_left = len(source) - n_whole
+    simd.store_first(target, start + n_whole, n_left, simd.load_first(source, n_whole, n_left))

@@ -15,10 +15,11 @@ from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
+from fastml._kernels.tree.dividing import divide_entries, divide_rows
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
 from fastml._kernels.tree.splitter import find_split
 from fastml._kernels.tree.state import Criterion, Features, Search
-from fastml._kernels.tree.table import Table, divide_entries, divide_rows, enter
+from fastml._kernels.tree.table import Table, read_values
 
 # A leaf's children are -1, and its other split fields mean nothing.
 NODE = record_type(
@@ -63,7 +64,7 @@ def grow(
         if budget < 0 or is_full or progress.spans_end + task.n_spans > len(table.spans):
             return False
 
-        rows, value = window(table.rows, task.first_row, task.n_rows), tree.values[number]
+        rows, value = window(table.reader.rows, task.first_row, task.n_rows), tree.values[number]
         node = summarise(criterion, rows, value)
         _add_node(nodes, progress, task, node)
         _clip(value[0], task)
@@ -72,8 +73,8 @@ def grow(
             budget -= (len(rows) * len(value) + value.size) * rules.max_features + len(
                 features.order
             )
-            enter(table, task, number)
-            find_split(table, criterion, rules, features, search, task, _trusted(node, rules))
+            trusted = _trusted(node, rules)
+            find_split(table, criterion, rules, features, search, task, trusted, number)
             gain = node.weight / nodes[0].weight * split.decrease
             is_split = split.score > -np.inf and gain + EPSILON >= rules.min_decrease
         if is_split:
@@ -148,9 +149,10 @@ def _divide(
     table: Table, rules: Record, progress: Record, split: Record, left: Record, right: Record
 ) -> None:
     larger, smaller = (left, right) if 2 * split.n_left > left.n_rows else (right, left)
-    divide_rows(table, split, larger, smaller)
+    read_values(table.reader, left.first_row, left.n_rows, split.feature, True)
+    divide_rows(table, (split.threshold, split.missing_left), larger, smaller)
     smaller.first_span, smaller.n_spans = progress.spans_end, 0
-    if _may_split(rules, larger):
+    if larger.n_spans and larger.n_rows > rules.few_rows and _may_split(rules, larger):
         divide_entries(table, larger, smaller)
     progress.spans_end += smaller.n_spans
     left.spans_end = right.spans_end = progress.spans_end

@@ -3,9 +3,6 @@
 Squares of targets with a large offset lose the digits that matter. So a node measures its own
 offset, and where that is a danger, it sums again around one of its own targets. Other nodes are
 left alone, because centring changes the rounding that decides ties.
-
-For squared error a cut gains  d^2 * weight / (side's weight * rest's weight),  where d sums the
-side's weighted differences from the node's mean. That is what the screen estimates.
 """
 
 import math
@@ -15,39 +12,40 @@ import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives.records import Integer, record_type
-from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge_afresh
 from fastml._kernels.tree.entries import row_of, value_of
-from fastml._kernels.tree.sieve import Sieve, count_level, offer
+from fastml._kernels.tree.sieve import Sieve, offer
+from fastml._kernels.tree.variance import Spread, screen_variance
 
 # One output of the current node. Sums are weighted, and of targets less the centre.
-OUTPUT = record_type(centre="f8", total="f8", average="f8", side="f8", side_squares="f8")
+OUTPUT = record_type(
+    centre="f8", lowest="f8", highest="f8", total="f8", average="f8", side="f8", side_squares="f8"
+)
 LN2 = math.log(2.0)
 # Beyond this, rounding would reach 2^-12 of the variance.
 DANGEROUS_OFFSET = 2.0**40
-SHORTEST_SKIP, ROWS_PER_STRETCH = 16, 64
 
 
 class Means(NamedTuple):
     is_poisson: bool
-    targets: np.ndarray  # (outputs, rows)
+    targets: np.ndarray  # flat: the outputs of row 0, then those of row 1
     weights: np.ndarray  # empty if all are 1
     outputs: np.ndarray
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
         outputs, n_rows, is_centred = self.outputs, len(rows), len(rows) == 1
         for k, output in enumerate(outputs):
-            output.centre = self.targets[k, row_of(rows[0])] if is_centred else 0.0
+            output.centre = _target(self, rows[0], k) if is_centred else 0.0
         while True:
-            weight, squares = _add_to_side(self, rows, True)
+            weight, squares = _survey(self, rows)
             variance = squares / weight
             for output in outputs:
-                output.total, output.average = output.side, output.side / weight
+                output.average = output.total / weight
                 variance -= output.average * output.average
             if is_centred or n_rows * squares <= DANGEROUS_OFFSET * variance * weight:
                 break
             for k, output in enumerate(outputs):
-                output.centre = _nearest(self.targets[k], rows, output.average)
+                output.centre = _nearest(self, k, rows, output.average)
             is_centred = True
         unsplit = 0.0
         for k, output in enumerate(outputs):
@@ -62,13 +60,18 @@ class Means(NamedTuple):
         if self.is_poisson or len(self.outputs) > 1:
             _screen_outputs(self, node, run, sieve)
         else:
-            _screen_squares(self, node, run, sieve)
+            output = self.outputs[0]
+            reach = max(output.highest - output.average, output.average - output.lowest)
+            reach = reach if node.slack < np.inf else np.inf
+            spread = Spread(node.n_rows, output.centre, output.average, reach, 0.0, 1.0)
+            screen_variance(self.targets, self.weights, spread, run, sieve)
 
     def judge(
-        self, node: Summary, side: np.ndarray, n_known: int, weight: float, to_beat: float
+        self, node: Summary, more: np.ndarray, before: tuple[int, float], to_beat: float
     ) -> Verdict:
-        outputs, rest_weight = self.outputs, node.weight - weight
-        squares = _add_to_side(self, window(side, n_known, len(side) - n_known), n_known == 0)[1]
+        added, squares = _add_to_side(self, more, before[0] == 0)
+        outputs, weight = self.outputs, np.float64(before[1] + added)
+        rest_weight = node.weight - weight
         if self.is_poisson:
             score = _poisson_score(outputs, node, weight)
         else:
@@ -78,7 +81,7 @@ class Means(NamedTuple):
                 rest_gain += (output.total - output.side) * (output.total - output.side)
             score = side_gain / weight + rest_gain / rest_weight
         if score < to_beat:
-            return Verdict(score, 0.0, 0.0, 0.0, 0.0)
+            return Verdict(score, weight, 0.0, 0.0, 0.0, 0.0)
         side_impurity, rest_impurity = squares / weight, (node.base - squares) / rest_weight
         for output in outputs:
             side_mean, rest_mean = output.side / weight, (output.total - output.side) / rest_weight
@@ -92,12 +95,46 @@ class Means(NamedTuple):
         first = outputs[0]
         side_value = first.centre + first.side / weight
         rest_value = first.centre + (first.total - first.side) / rest_weight
-        return Verdict(score, side_impurity, rest_impurity, side_value, rest_value)
+        return Verdict(score, weight, side_impurity, rest_impurity, side_value, rest_value)
+
+    judge_alone = judge_afresh
+
+    def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
+        for k, output in enumerate(self.outputs):
+            for i in range(len(rows)):
+                terms[0, i] = weight = _weight(self, rows[i])
+                terms[k + 1, i] = weight * (_target(self, rows[i], k) - output.centre)
+        return len(self.outputs)
+
+    def case_of(self, row: np.uint32) -> tuple[float, float]:
+        return _target(self, row, 0), _weight(self, row)
+
+
+@helper
+def _target(means: Means, row: Integer, output: int) -> float:
+    return means.targets[np.uint64(np.int64(row) * len(means.outputs) + output)]
 
 
 @helper
 def _weight(means: Means, row: Integer) -> float:
     return means.weights[row] if len(means.weights) else 1.0
+
+
+@helper
+def _survey(means: Means, rows: np.ndarray) -> tuple[float, float]:
+    """Overwrite each output's total and range. Return the weight, and the squares of all."""
+    weight = squares = 0.0
+    for k, output in enumerate(means.outputs):
+        weight, total, lowest, highest, centre = 0.0, 0.0, np.inf, -np.inf, output.centre
+        for i in range(len(rows)):
+            target, row_weight = _target(means, rows[i], k) - centre, _weight(means, rows[i])
+            weight += row_weight
+            total += row_weight * target
+            squares += row_weight * target * target
+            lowest = target if target < lowest else lowest
+            highest = target if target > highest else highest
+        output.total, output.lowest, output.highest = total, lowest, highest
+    return weight, squares
 
 
 @helper
@@ -107,9 +144,9 @@ def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float
     for k, output in enumerate(means.outputs):
         total, squares = (0.0, 0.0) if afresh else (output.side, output.side_squares)
         weight = 0.0
-        for entry in entries:
-            row = row_of(entry)
-            target, row_weight = means.targets[k, row] - output.centre, _weight(means, row)
+        for i in range(len(entries)):
+            row = row_of(entries[i])
+            target, row_weight = _target(means, row, k) - output.centre, _weight(means, row)
             weight += row_weight
             total += row_weight * target
             squares += row_weight * target * target
@@ -119,38 +156,13 @@ def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float
 
 
 @helper
-def _nearest(targets: np.ndarray, rows: np.ndarray, mean: float) -> float:
+def _nearest(means: Means, output: int, rows: np.ndarray, mean: float) -> float:
     """Return the target nearest the mean. Unlike the mean, it keeps whole numbers whole."""
-    nearest = targets[row_of(rows[0])]
+    nearest = np.inf
     for row in rows:
-        if abs(targets[row_of(row)] - mean) < abs(nearest - mean):
-            nearest = targets[row_of(row)]
+        target = _target(means, row, output)
+        nearest = target if abs(target - mean) < abs(nearest - mean) else nearest
     return nearest
-
-
-@helper
-def _screen_squares(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-    mesh, targets, output = sieve.mesh[0], means.targets[0], means.outputs[0]
-    centre, average, excess, side = output.centre, output.average, 0.0, 0.0
-    start = 0
-    while start < mesh.n_cuts:
-        n_level = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP)
-        for entry in window(run, start, n_level):  # no cut lies between equal values
-            row = row_of(entry)
-            weight = _weight(means, row)
-            excess += weight * (targets[row] - centre - average)
-            side += weight
-        start += n_level
-        stop = min(start + (SHORTEST_SKIP if n_level else ROWS_PER_STRETCH), mesh.n_cuts)
-        for cut in range(start, stop):
-            row = row_of(run[np.uint64(cut)])
-            weight = _weight(means, row)
-            excess += weight * (targets[row] - centre - average)
-            side += weight
-            gain, product = excess * excess * node.weight, side * (node.weight - side)
-            if gain >= mesh.bar * product:
-                offer(sieve, run, cut, side, gain / product, 0.0)
-        start = stop
 
 
 @helper
@@ -160,6 +172,7 @@ def _parts_values(run: np.ndarray, cut: int) -> np.bool:
 
 @helper
 def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    """Estimate as `variance` does, summed over outputs; or bound the Poisson gain."""
     mesh, outputs, side = sieve.mesh[0], means.outputs, 0.0
     for output in outputs:
         output.side = 0.0
@@ -169,7 +182,7 @@ def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) 
         side += weight
         for k in range(len(outputs)):
             output = outputs[k]
-            output.side += weight * (means.targets[k, row] - output.centre)
+            output.side += weight * (_target(means, row, k) - output.centre)
             squares += (output.side - side * output.average) * (output.side - side * output.average)
         rest = node.weight - side
         if not means.is_poisson:
@@ -235,7 +248,7 @@ def _summarise_poisson(means: Means, rows: np.ndarray, weight: float, squares: f
     for k, output in enumerate(means.outputs):
         unsplit += _log_likelihood(output.total, weight, output.centre)
         for row in rows:
-            deviance = _half_deviance(means.targets[k, row_of(row)], output.centre + output.average)
+            deviance = _half_deviance(_target(means, row, k), output.centre + output.average)
             loss += _weight(means, row_of(row)) * deviance
     impurity = loss / (weight * len(means.outputs))
     slack = 256 * EPSILON * len(rows) * math.sqrt(abs(len(means.outputs) * weight * squares))

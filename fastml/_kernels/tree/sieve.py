@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
-from fastml._kernels.primitives.records import record_type
-from fastml._kernels.tree.entries import value_of
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.lane_pairs import lane_count
+from fastml._kernels.primitives.records import Record, record_type
+from fastml._kernels.tree.entries import first_lanes, value_of, values_of
 
 MESH = record_type(
     bar="f8",
     margin="f8",  # how far below an estimate the bar may rise
+    top="f8",  # the highest estimate on the shortlist
     length="i8",  # of the shortlist
     n_cuts="i8",  # that leave the rest enough rows
     min_rows="i8",
@@ -24,12 +27,11 @@ MESH = record_type(
     gap="f4",
     backwards="?",  # the run's values fall, so the side is the right child
 )
-CANDIDATE = record_type(cut="i8", weight="f8", estimate="f8")
 
 
 class Sieve(NamedTuple):
     mesh: np.ndarray  # of one record
-    shortlist: np.ndarray
+    shortlist: np.ndarray  # uint32
 
 
 @helper
@@ -53,6 +55,12 @@ def count_level(run: np.ndarray, start: int, stop: int, least: int) -> int:
 
 
 @helper
+def are_heavy_enough(mesh: Record, weight: simd.Vector) -> simd.Vector:
+    """Tell whether a side of this weight, and the rest, may be leaves. Scalars work too."""
+    return (weight >= mesh.min_weight) & (mesh.node_weight - weight >= mesh.min_weight)
+
+
+@helper
 def offer(
     sieve: Sieve, run: np.ndarray, cut: int, weight: float, estimate: float, doubt: float
 ) -> None:
@@ -62,14 +70,41 @@ def offer(
     """
     mesh = sieve.mesh[0]
     lower, upper = neighbours(run, cut, mesh.backwards)
-    if upper <= lower + mesh.gap or cut + 1 < mesh.min_rows:
-        return
-    if weight < mesh.min_weight or mesh.node_weight - weight < mesh.min_weight:
-        return
-    if estimate - doubt - mesh.margin > mesh.bar:
-        mesh.bar = estimate - doubt - mesh.margin
-    # On a rising slope each cut displaces the one before it, so the list stays short.
-    last = sieve.shortlist[np.uint64(max(mesh.length - 1, 0))]
-    mesh.length += (mesh.length == 0) | (not last.estimate < mesh.bar)
-    candidate = sieve.shortlist[np.uint64(mesh.length - 1)]
-    candidate.cut, candidate.weight, candidate.estimate = cut, weight, estimate
+    if upper > lower + mesh.gap and cut + 1 >= mesh.min_rows and are_heavy_enough(mesh, weight):
+        _raise_bar(mesh, estimate, doubt)
+        sieve.shortlist[np.uint64(mesh.length)] = cut
+        mesh.length += 1
+
+
+@helper
+def offer_lanes(
+    sieve: Sieve,
+    run: np.ndarray,
+    first: int,
+    weights: simd.Vector,
+    estimates: simd.Vector,
+    doubt: float,
+) -> None:
+    """Like `offer`, for a vector of cuts from `first` on. Those past the last are ignored."""
+    mesh, width = sieve.mesh[0], lane_count(weights)
+    these = values_of(simd.load(run, first, width))
+    following = values_of(simd.load(run, first + 1, width))
+    is_allowed = simd.maximum(these, following) > simd.minimum(these, following) + mesh.gap
+    allowed = simd.bits(is_allowed & are_heavy_enough(mesh, weights) & (estimates >= mesh.bar))
+    allowed &= first_lanes(mesh.n_cuts - first) & ~first_lanes(max(mesh.min_rows - 1 - first, 0))
+    if allowed:
+        is_allowed = (allowed >> simd.arange(run, width)) & 1 != 0
+        _raise_bar(mesh, simd.largest(simd.where(is_allowed, estimates, -np.inf)), doubt)
+        allowed &= simd.bits(estimates >= mesh.bar)
+    while allowed:
+        sieve.shortlist[np.uint64(mesh.length)] = first + simd.lowest_one(allowed)
+        mesh.length, allowed = mesh.length + 1, simd.drop_lowest_one(allowed)
+
+
+@helper
+def _raise_bar(mesh: Record, estimate: float, doubt: float) -> None:
+    """Make way for an allowed cut. On a rising slope, each displaces all those before it."""
+    least = estimate - doubt - mesh.margin
+    mesh.bar = least if least > mesh.bar else mesh.bar
+    mesh.length *= not mesh.top < mesh.bar
+    mesh.top = max(mesh.top, estimate)

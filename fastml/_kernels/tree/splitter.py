@@ -6,23 +6,23 @@ the same five zones, and spends a draw on a feature known to be constant too:
 
     | known constant: drawn | known constant: not drawn | found constant | not drawn | searched |
     0                    n_drawn                     n_known         n_constant   n_unsearched
-
-A random cut (Geurts, Ernst and Wehenkel, Extremely Randomized Trees, 2006) reduces the column to
-two values, which leaves the search just one cut to judge.
 """
 
 import numpy as np
 
 from fastml._kernels._jit import helper
-from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Integer, Record
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.primitives.xorshift import draw_integer, draw_uniform
-from fastml._kernels.tree.criteria import Summary
+from fastml._kernels.primitives.xorshift import draw_integer
+from fastml._kernels.tree.columns import extremes, read_dense
+from fastml._kernels.tree.criteria import Summary, tabulate
 from fastml._kernels.tree.cuts import improve
-from fastml._kernels.tree.entries import ENTRY_LANES, copy, pack, row_of, value_of
+from fastml._kernels.tree.entries import LANES, PADDING, copy, value_of
+from fastml._kernels.tree.few import best_possible, best_threshold
+from fastml._kernels.tree.sorting import sort
 from fastml._kernels.tree.state import Criterion, Features, Search
-from fastml._kernels.tree.table import Table, goes_right, read, right_side
+from fastml._kernels.tree.table import Reader, Table, enter, find_sorted, list_values, read_values
+from fastml._kernels.tree.thresholds import draw_cut, try_cut
 
 
 @helper
@@ -34,11 +34,18 @@ def find_split(
     search: Search,
     task: Record,
     node: Summary,
+    number: int,
 ) -> None:
     """Overwrite `search.best`, and add the features found constant to `task.n_constant`."""
     order, mesh, best = features.order, search.sieve.mesh[0], search.best[0]
-    state, store = features.random_state, table.entries if len(table.spans) else table.column
+    reader, state, first, n_rows = table.reader, features.random_state, task.first_row, task.n_rows
     best.score, mesh.node_weight = -np.inf, node.weight
+    is_few = n_rows <= rules.few_rows
+    n_sums = tabulate(criterion, window(reader.rows, first, n_rows), search.terms) if is_few else 0
+    perfect = node.perfect
+    if n_sums == 1 and 2 < n_rows <= LANES and not rules.is_gini:
+        perfect = best_possible(search.terms, n_rows, node.weight)
+    is_sorted = enter(table, task, number, is_few)
     n_known = n_constant = task.n_constant
     n_drawn, n_unsearched, n_draws = 0, len(order), 0
     while n_constant < n_unsearched:
@@ -53,11 +60,19 @@ def find_split(
             continue
         place += n_found
         feature = order[np.uint64(place)]
-        start, length = read(table, task, feature, not rules.random_cuts)
-        column, mesh.gap = window(store, start, length), table.columns.profiles[feature].gap
-        low, high, has_missing = _extremes(column, node.n_rows, not rules.random_cuts)
+        mesh.gap = reader.columns.profiles[np.uint64(feature)].gap
+        if is_few and best.score >= perfect and _plainly_varies(reader, first, feature, mesh.gap):
+            n_unsearched -= 1
+            _swap(order, place, n_unsearched)
+            continue
+        if is_sorted:
+            start, length = find_sorted(table, task, feature)
+            low, high, has_missing = _ends(window(table.entries, start, length), n_rows)
+        else:
+            start, length = 0, read_values(reader, first, n_rows, feature, is_few)
+            low, high, has_missing = extremes(reader.values, length, n_rows)
         if low == np.inf or (not has_missing and high <= low + mesh.gap):
-            if len(table.spans) and length:
+            if start:
                 table.spans[table.span_of[feature]].length = 0  # the children need none of it
             _swap(order, place, n_constant)
             n_constant += 1
@@ -65,17 +80,29 @@ def find_split(
         n_unsearched -= 1
         _swap(order, place, n_unsearched)
 
-        threshold, missing_left = 0.0, False
+        cut, direction = (np.nan, False), features.directions[np.uint64(feature)]
         if rules.random_cuts:
-            threshold, missing_left = _draw_cut(rules, state, low, high, has_missing)
-            column = window(column, 0, _reduce_to_two_values(column, threshold, missing_left))
-        if len(column) == 0 or best.score >= node.perfect:
+            cut = draw_cut(rules, state, low, high, has_missing)
+        if best.score >= perfect:
             continue
-        if improve(criterion, search, task, node, column, features.directions[feature]):
-            best.feature = feature
-            if rules.random_cuts:
-                best.threshold = threshold
-                best.missing_left = missing_left if has_missing else best.missing_left
+        if is_few and not (has_missing or direction):
+            terms, is_gini = search.terms, rules.is_gini
+            threshold = best_threshold(
+                reader.values, n_rows, terms, n_sums, is_gini, mesh, best.score
+            )
+            cut = threshold, False
+        elif not rules.random_cuts:
+            if not is_sorted:
+                length = list_values(reader, first, n_rows, length, feature, table.entries)
+                sort(window(table.entries, 0, length), table.spare)
+            column = window(table.entries, start, length + PADDING)
+            if improve(criterion, search, task, node, column, direction, start > 0):
+                best.feature = feature
+        if cut[0] == cut[0] and try_cut(
+            table, criterion, search, task, node, length, cut, direction
+        ):
+            best.feature, best.threshold = feature, cut[0]
+            best.missing_left = cut[1] if has_missing else 2 * best.n_left > n_rows
     # Siblings count on the order of the known constants, and children on the new ones too.
     copy(window(features.constants, 0, n_known), order, 0)
     copy(window(order, n_known, n_constant - n_known), features.constants, n_known)
@@ -89,52 +116,21 @@ def _swap(order: np.ndarray, i: Integer, j: Integer) -> None:
 
 
 @helper
-def _extremes(
-    column: np.ndarray, n_rows: int, is_sorted: bool
-) -> tuple[np.float32, np.float32, bool]:
-    """Return the lowest and highest value, and whether any is missing.
+def _plainly_varies(reader: Reader, first: int, feature: Integer, gap: np.float32) -> bool:
+    """Tell whether a node's first two rows differ. Once no cut can win, that is all that counts."""
+    if not reader.columns.step:
+        return False
+    read_dense(reader.columns, feature, window(reader.rows, first, 2), reader.values)
+    a, b = reader.values[0], reader.values[1]
+    return bool((a > b + gap) | (b > a + gap))
 
-    If some are, the highest is that of the others only if the column is not sorted.
-    """
-    low, high, has_missing = np.float32(np.inf), np.float32(-np.inf), False
+
+@helper
+def _ends(column: np.ndarray, n_rows: int) -> tuple[np.float32, np.float32, bool]:
+    """Like `extremes`, for a sorted column. If values are missing, the highest is infinite."""
+    low = high = np.float32(0)
+    if len(column):
+        low, high = value_of(column[0]), value_of(column[-1])
     if len(column) < n_rows:
-        low = high = np.float32(0)
-    if not is_sorted:
-        lows, highs = simd.splat(low, ENTRY_LANES), simd.splat(high, ENTRY_LANES)
-        for i in range(0, len(column), ENTRY_LANES):
-            entries = simd.load_first(column, i, len(column) - i)
-            entries = simd.where(simd.arange(column) < len(column) - i, entries, column[0])
-            values = simd.from_bits(simd.convert(entries >> 32, np.int32))
-            lows = simd.minimum(values, lows)
-            highs = simd.where(values < np.inf, simd.maximum(values, highs), highs)
-            has_missing |= simd.bits(values == np.inf) != 0
-        low, high = simd.smallest(lows), simd.largest(highs)
-    elif len(column):
-        first, last = value_of(column[0]), value_of(column[-1])
-        low, high = first if first < low else low, last if last > high else high
-        has_missing = last == np.inf
-    return low, high, has_missing
-
-
-@helper
-def _draw_cut(
-    rules: Record, state: np.ndarray, low: np.float32, high: np.float32, has_missing: bool
-) -> tuple[float, bool]:
-    missing_left = False
-    if has_missing and rules.missing_side_first:
-        missing_left = draw_integer(state, 0, 2) == 1
-    threshold = draw_uniform(state, np.float64(low), np.float64(high))
-    if has_missing and not rules.missing_side_first:
-        missing_left = draw_integer(state, 0, 2) == 1
-    return np.float64(low) if threshold == high else threshold, missing_left
-
-
-@helper
-def _reduce_to_two_values(column: np.ndarray, threshold: float, missing_left: bool) -> int:
-    """Keep the rows that part from the zeros, with the value -1 or 1, and count them."""
-    zeros_go_left, interval, count = threshold >= 0, right_side(threshold, missing_left), 0
-    value = np.float32(1 if zeros_go_left else -1)
-    for entry in column:
-        column[np.uint64(count)] = pack(value, np.int64(row_of(entry)))
-        count += goes_right(entry, interval) == zeros_go_left
-    return count
+        low, high = min(low, np.float32(0)), max(high, np.float32(0))
+    return low, high, high == np.inf

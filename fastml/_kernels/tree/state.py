@@ -22,6 +22,8 @@ RULES = record_type(
     min_decrease="f8",  # of the impurity, weighted by the node's share of all weight
     max_features="i8",
     max_leaves="i8",  # if not zero, the tree grows best first
+    few_rows="i8",  # a node with at most so many is searched by `few`
+    is_gini="?",
     random_cuts="?",
     missing_side_first="?",  # a random cut draws where missing values go before its threshold
     has_negative_weights="?",  # they void the screens' error bounds, so all cuts are judged
@@ -56,7 +58,7 @@ class Search(NamedTuple):
     """What the search of one column needs."""
 
     sieve: Sieve
-    run: np.ndarray  # the table's `spare`, which is idle during a search
+    terms: np.ndarray  # for `few`
     best: np.ndarray  # of one SPLIT
 
 

@@ -1,159 +1,161 @@
-"""The rows of each node, and their columns, sorted once or whenever they are needed.
+"""The rows of each node, and three ways to get a node's column in order.
 
-A stable partition of a sorted list leaves two sorted lists, so no node below the root has to sort
-(Shafer, Agrawal and Mehta, SPRINT, 1996). That costs O(entries) for each level of the tree, for
-every feature, so it pays only when a node searches a good share of them.
+1. Read the values from X and sort them: O(rows log rows), but only for features that are searched.
+2. Sort all features once, and *divide* their lists at each split. A stable partition of a sorted
+   list leaves two sorted lists (Shafer, Agrawal and Mehta, SPRINT, 1996). That costs O(rows) for
+   every feature, searched or not.
+3. Sort all features once, *share* the lists among many trees, and filter out the node's rows.
+   That costs O(all rows), so only large nodes do it, but it needs no copy for each tree.
 
-All presorted entries lie in one array. A node has a list of *spans* that say where, one for each
-feature that still varies in it. The larger child takes over its parent's list and the smaller one
-gets a new list, so that deep trees and wide sparse data need little room.
+All lists lie in one array. A node has a list of *spans* that say where, one for each feature that
+still varies in it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.records import Record, record_type
+from fastml._kernels.primitives.records import Integer, Record, record_type
+from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.columns import BAND, Columns, gather
-from fastml._kernels.tree.entries import copy, row_of, sort, value_of
+from fastml._kernels.tree.columns import BAND, Columns, read_dense, read_sparse, spread
+from fastml._kernels.tree.entries import LANES, PADDING, copy, first_lanes, list_entries, row_of
 
 SPAN = record_type(start="i8", length="i4", feature="u4")
-GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
+# Reading and sorting an entry costs about as much as filtering so many.
+FILTER_GAIN = 10
 
 
-class Table(NamedTuple):
-    """X, arranged by node. The last three arrays are empty unless it is presorted."""
+class Reader(NamedTuple):
+    """X, and the buffers that a column is read into."""
 
     columns: Columns
     rows: np.ndarray  # uint32: those with weight, grouped by node and ascending in each
-    owners: np.ndarray  # int32 for each row: the last node that had it and was searched
-    departs: np.ndarray  # uint8 for each row: whether it goes to the smaller child
-    column: np.ndarray  # room for a column and one entry more
-    spare: np.ndarray  # likewise
-    spare_rows: np.ndarray  # the same memory, as uint32
-    digit_counts: np.ndarray  # for sorting
-    entries: np.ndarray
-    spans: np.ndarray  # the lists of all nodes that wait to be split
-    span_of: np.ndarray  # int64 for each feature: where the current node has its span, if it does
+    listed: np.ndarray  # for sparse X: the row of each value
+    owners: np.ndarray  # for sparse X: the last node that had each row and was searched
+    values: np.ndarray  # float32
 
 
-@kernel
-def list_rows(is_present: np.ndarray, rows: np.ndarray) -> int:
-    """Write the rows that are present to `rows`, which needs one slot more, and count them."""
-    n_rows = 0
-    for row in range(len(is_present)):
-        rows[np.uint64(n_rows)] = row
-        n_rows += is_present[row]
-    return n_rows
+class Table(NamedTuple):
+    """X, arranged by node. Buffers that are never needed together may be the same memory."""
 
-
-@kernel
-def fill_spans(table: Table, first: int, stop: int) -> None:
-    """Fill the root's spans for some features, which come with length 0, with their entries."""
-    rows, entries, spans = table.rows, table.entries, window(table.spans, first, stop - first)
-    band = len(rows) if len(table.columns.indptr) else BAND
-    for start in range(0, len(rows), band):
-        some_rows = window(rows, start, min(band, len(rows) - start))
-        for span in spans:
-            end = span.start + span.length
-            out = window(entries, end, len(entries) - end)
-            feature = np.int64(span.feature)
-            span.length += gather(table.columns, feature, some_rows, table.owners, out)
-
-
-@kernel
-def sort_spans(
-    entries: np.ndarray, spans: np.ndarray, spare: np.ndarray, digit_counts: np.ndarray
-) -> None:
-    """Sort the entries of each span."""
-    for span in spans:
-        sort(window(entries, span.start, span.length), spare, digit_counts)
+    reader: Reader
+    picked: np.ndarray  # uint32: the rows on one side of a cut
+    marks: np.ndarray  # uint8 for each row
+    spare: np.ndarray  # int64
+    entries: np.ndarray  # room for one column, and after it the lists that are divided
+    shared: np.ndarray  # the lists that are shared, if any
+    spans: np.ndarray  # of all nodes that wait to be split, or of the shared lists
+    span_of: np.ndarray  # if lists are divided: where the current node has each feature's span
 
 
 @helper
-def enter(table: Table, task: Record, number: int) -> None:
-    """Get ready to read the columns of a node."""
+def read_values(reader: Reader, first: int, n_rows: int, feature: Integer, in_full: bool) -> int:
+    """Overwrite `reader.values` for a stretch of `reader.rows`, and count them.
+
+    Unless `in_full`, a sparse X may give fewer values than rows, which `reader.listed` then has.
+    """
+    columns, rows = reader.columns, window(reader.rows, first, n_rows)
+    if columns.step:
+        read_dense(columns, feature, rows, reader.values)
+        return n_rows
+    profile = columns.profiles[np.uint64(feature)]
+    values = window(columns.values, profile.start, profile.n_stored)
+    indices = window(columns.indices, profile.start, profile.n_stored)
+    length = read_sparse(values, indices, rows, reader.owners, reader.values, reader.listed)
+    if in_full:
+        spread(reader.values, window(reader.listed, 0, length), rows)
+    return n_rows if in_full else length
+
+
+@helper
+def list_values(
+    reader: Reader, first: int, n_rows: int, length: int, feature: Integer, out: np.ndarray
+) -> int:
+    """Write what `read_values` gave to `out` as entries, and count them.
+
+    Only a feature with missing values lists its zeros, since they take the zeros' role.
+    """
+    rows = reader.listed if length < n_rows else window(reader.rows, first, n_rows + PADDING)
+    keeps_zeros = reader.columns.profiles[np.uint64(feature)].has_missing
+    return list_entries(reader.values, rows, length, keeps_zeros, out)
+
+
+@kernel
+def fill_spans(reader: Reader, n_rows: int, spans: np.ndarray, entries: np.ndarray) -> None:
+    """Give some spans, which come with length 0, the entries of the first `n_rows` rows."""
+    band = BAND if reader.columns.step else n_rows
+    for first in range(0, n_rows, band):
+        for span in spans:
+            count, end = min(band, n_rows - first), span.start + span.length
+            length = read_values(reader, first, count, np.int64(span.feature), False)
+            out = window(entries, end, len(entries) - end)
+            span.length += list_values(reader, first, count, length, np.int64(span.feature), out)
+
+
+@helper
+def enter(table: Table, task: Record, number: int, has_few_rows: bool) -> bool:
+    """Get ready to read the columns of a node. Tell whether `find_sorted` can give them."""
+    reader = table.reader
+    rows = window(reader.rows, task.first_row, task.n_rows)
+    for row in window(rows, 0, 0 if reader.columns.step else len(rows)):
+        reader.owners[row] = number
+    if has_few_rows:
+        return False
+    if len(table.shared) and len(rows) * FILTER_GAIN >= len(table.marks):
+        for row in range(len(table.marks)):
+            table.marks[row] = len(rows) == len(table.marks)
+        mark(table.marks, window(rows, 0, len(rows) * (len(rows) < len(table.marks))), 1)
+        return True
     for at in range(task.first_span, task.first_span + task.n_spans):
         span = table.spans[np.uint64(at)]
         table.span_of[span.feature] = at
         simd.prefetch(table.entries, span.start)
         simd.prefetch(table.entries, span.start + span.length - 1)
-    if len(table.columns.indptr) and not len(table.spans):
-        for row in window(table.rows, task.first_row, task.n_rows):
-            table.owners[row_of(row)] = number
+    return len(table.span_of) > 0
 
 
 @helper
-def read(table: Table, task: Record, feature: int, in_order: bool) -> tuple[int, Any]:
-    """Return the start and length of a node's column: in `entries`, or else in `column`."""
-    if len(table.spans):
-        at = table.span_of[np.uint64(feature)]
-        span = table.spans[np.uint64(at)]
-        is_listed = task.first_span <= at < task.first_span + task.n_spans
-        return (
-            (span.start, np.int64(span.length)) if is_listed and span.feature == feature else (0, 0)
-        )
-    rows = window(table.rows, task.first_row, task.n_rows)
-    length = gather(table.columns, feature, rows, table.owners, table.column)
-    if in_order:
-        sort(window(table.column, 0, length), table.spare, table.digit_counts)
-    return 0, length
+def find_sorted(table: Table, task: Record, feature: Integer) -> tuple[int, int]:
+    """Return the start and length of a node's sorted column in `entries`."""
+    if len(table.shared):
+        span = table.spans[np.uint64(feature)]
+        is_whole = task.n_rows == len(table.marks)
+        return 0, keep_marked(table.shared, span, table.marks, is_whole, table.entries)
+    at = table.span_of[np.uint64(feature)]
+    span = table.spans[np.uint64(at)]
+    is_listed = task.first_span <= at < task.first_span + task.n_spans and span.feature == feature
+    return (span.start, np.int64(span.length)) if is_listed else (0, 0)
 
 
 @helper
-def right_side(threshold: float, missing_left: bool) -> tuple[float, float]:
-    """Return the interval (low, high] of the values that go right. Missing ones are infinite."""
-    return min(threshold, GREATEST_FLOAT32), GREATEST_FLOAT32 if missing_left else np.inf
+def keep_marked(
+    entries: np.ndarray, span: Record, marks: np.ndarray, are_all_marked: bool, out: np.ndarray
+) -> int:
+    """Write those of a span's entries whose row is marked to `out`, and count them."""
+    start, length, count = span.start, np.int64(span.length), 0
+    if are_all_marked:
+        copy(window(entries, start, length), out, 0)
+        return length
+    for i in range(0, length, LANES):
+        chosen = marked_lanes(entries, start + i, marks) & first_lanes(length - i)
+        simd.store(out, count, segregate(simd.load(entries, start + i), chosen))
+        count += simd.count_ones(chosen)
+    return count
 
 
 @helper
-def goes_right(entry: np.int64, interval: tuple[float, float]) -> np.bool:
-    value = np.float64(value_of(entry))
-    return (value > interval[0]) & (value <= interval[1])
+def marked_lanes(entries: np.ndarray, start: int, marks: np.ndarray) -> int:
+    """Return a bit for each of a vector's entries: whether its row is marked."""
+    some, chosen = window(entries, start, LANES), np.int64(0)
+    for lane in range(LANES):
+        chosen = 2 * chosen + marks[row_of(some[LANES - 1 - lane])]
+    return chosen
 
 
 @helper
-def divide_rows(table: Table, split: Record, larger: Record, smaller: Record) -> None:
-    """Share out the rows of a node between the tasks of its children, which come as its copies."""
-    rows = window(table.rows, larger.first_row, larger.n_rows)
-    start, length = read(table, larger, split.feature, False)
-    interval, right_departs = right_side(split.threshold, split.missing_left), smaller.is_right
-    if length < len(rows):
-        for row in rows:
-            table.departs[row_of(row)] = (interval[0] < 0) == right_departs
-    for entry in window(table.entries if len(table.spans) else table.column, start, length):
-        table.departs[row_of(entry)] = goes_right(entry, interval) == right_departs
-    larger.n_rows = _partition(rows, table.departs, table.spare_rows)
-    smaller.first_row, smaller.n_rows = larger.first_row + larger.n_rows, len(rows) - larger.n_rows
-
-
-@helper
-def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
-    """Then share out its entries. The smaller child's `first_span` must point to free room."""
-    spans, n_kept, n_new = table.spans, 0, 0
-    for span in window(spans, larger.first_span, larger.n_spans):
-        start, length, feature = span.start, span.length, span.feature
-        n_staying = _partition(window(table.entries, start, length), table.departs, table.spare)
-        kept = spans[np.uint64(larger.first_span + n_kept)]
-        kept.start, kept.length, kept.feature = start, n_staying, feature
-        new = spans[np.uint64(smaller.first_span + n_new)]
-        new.start, new.length, new.feature = start + n_staying, length - n_staying, feature
-        n_kept += n_staying > 0
-        n_new += n_staying < length
-    larger.n_spans, smaller.n_spans = n_kept, n_new
-
-
-@helper
-def _partition(entries: np.ndarray, departs: np.ndarray, spare: np.ndarray) -> int:
-    """Move the entries whose row departs to the end, and count the others. All keep order."""
-    n_staying = n_departing = 0
-    for entry in entries:
-        is_departing: Any = np.int64(departs[row_of(entry)])
-        entries[np.uint64(n_staying)] = spare[np.uint64(n_departing)] = entry  # saves a branch
-        n_departing += is_departing
-        n_staying += 1 - is_departing
-    copy(window(spare, 0, n_departing), entries, n_staying)
-    return n_staying
+def mark(marks: np.ndarray, rows: np.ndarray, value: int) -> None:
+    for row in rows:
+        marks[row] = value

@@ -38,7 +38,7 @@ class Nursery:
         seeds: list[int],
         verbose: int,
     ) -> None:
-        self._grower = Grower(template, columns, len(seeds), room)
+        self._grower = Grower(template, columns, len(seeds), room, in_threads=True)
         self._sampling, self._urn = sampling, fill_urn(sampling.chances)
         self._weigh, self._seeds, self._log = weigh, seeds, Log(verbose, len(seeds))
         n_searched = count_features(template.max_features, len(columns.profiles))

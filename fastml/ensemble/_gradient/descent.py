@@ -46,7 +46,8 @@ class Descent:
 
     def __init__(self, rows: Scores, loss: Loss, template: Any, n_stages: int, room: float) -> None:
         self.rows, self.loss = rows, loss
-        self._trees = WeakTrees(template, rows.X, n_stages * loss.n_outputs, room)
+        n_trees, in_threads = n_stages * loss.n_outputs, loss.n_outputs > 1
+        self._trees = WeakTrees(template, rows.X, n_trees, room, in_threads)
         self._descents = np.empty_like(rows.raw)
 
     def draw_bag(self, share: float, random_state: np.random.RandomState) -> np.ndarray:
@@ -89,12 +90,9 @@ class Descent:
 
     def _add_tree(self, output: int, weights: np.ndarray, rate: float, seed: int) -> Nodes:
         descent = self._descents[output : output + 1]
-        targets = value_targets("squared_error", descent, weights)
-        if targets.value_unit < 0 and self.loss.name in ("binomial", "multinomial", "exponential"):
-            # These gradients have no unit. If they are tiny, the node is as good as pure.
-            criterion: Any = targets.criterion
-            criterion = criterion._replace(targets=descent)
-            targets = targets._replace(criterion=criterion, value_unit=0, impurity_unit=0)
+        # A classifier's gradients have no unit. If they are tiny, the node is as good as pure.
+        has_units = self.loss.name not in ("binomial", "multinomial", "exponential")
+        targets = value_targets("squared_error", descent, weights, has_units)
         tree, leaves = self._trees.grow(targets, seed)
         steps, is_leaf = tree.value.reshape(-1), tree.children[:, 0] < 0
         if self.loss.has_kink:

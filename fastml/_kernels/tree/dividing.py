@@ -1,0 +1,90 @@
+"""Sharing out a node's rows, and its sorted lists, between its two children.
+
+The larger child stays at the front and takes over its parent's list of spans. The smaller one
+*departs* to the end and gets a new list. So deep trees and wide sparse data need little room.
+"""
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.records import Record
+from fastml._kernels.primitives.segregate import MOST_LANES, segregate
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.entries import LANES, PADDING, copy, first_lanes, rounded_down
+from fastml._kernels.tree.table import Table, mark, marked_lanes
+
+# Values and rows have 32 bits, so a register holds twice as many as it does entries.
+ROW_LANES = min(2 * LANES, MOST_LANES)
+GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+@helper
+def pick_side(
+    values: np.ndarray,
+    rows: np.ndarray,
+    length: int,
+    cut: tuple[float, bool],
+    is_right: bool,
+    out: np.ndarray,
+) -> int:
+    """Write the rows whose values go to one side to `out`, and count them.
+
+    `cut` is the threshold, and whether missing values go left. `out` may be `rows`.
+    """
+    limit, missing_right, count = rounded_down(min(cut[0], GREATEST_FLOAT32)), not cut[1], 0
+    flips = 0 if is_right else 2**ROW_LANES - 1
+    for i in range(0, length, ROW_LANES):
+        some = simd.load(values, i, ROW_LANES)
+        go_right = simd.bits((some > limit) | ((some != some) & missing_right))
+        chosen = (go_right ^ flips) & first_lanes(length - i)
+        simd.store(out, count, segregate(simd.load(rows, i, ROW_LANES), chosen))
+        count += simd.count_ones(chosen)
+    return count
+
+
+@helper
+def divide_rows(table: Table, cut: tuple[float, bool], larger: Record, smaller: Record) -> None:
+    """Divide rows whose values have been read. The children's tasks come as copies of theirs."""
+    values, n_rows = table.reader.values, np.int64(larger.n_rows)
+    rows = window(table.reader.rows, larger.first_row, n_rows + PADDING)
+    next_rows = simd.load(rows, n_rows, ROW_LANES)  # the last store reaches into another node
+    smaller.n_rows = pick_side(values, rows, n_rows, cut, smaller.is_right, table.picked)
+    larger.n_rows = pick_side(values, rows, n_rows, cut, larger.is_right, rows)
+    simd.store(rows, n_rows, next_rows)
+    copy(window(table.picked, 0, smaller.n_rows), rows, larger.n_rows)
+    smaller.first_row = larger.first_row + larger.n_rows
+
+
+@helper
+def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
+    """Then divide the lists. The smaller child's `first_span` must point to free room."""
+    mark(table.marks, window(table.reader.rows, larger.first_row, larger.n_rows), 0)
+    mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
+    spans, n_kept, n_new = table.spans, 0, 0
+    for span in window(spans, larger.first_span, larger.n_spans):
+        start, length, feature = span.start, np.int64(span.length), span.feature
+        entries = window(table.entries, start, length + PADDING)
+        n_staying = _partition(entries, length, table.marks, table.spare)
+        kept = spans[np.uint64(larger.first_span + n_kept)]
+        kept.start, kept.length, kept.feature = start, n_staying, feature
+        new = spans[np.uint64(smaller.first_span + n_new)]
+        new.start, new.length, new.feature = start + n_staying, length - n_staying, feature
+        n_kept += n_staying > 0
+        n_new += n_staying < length
+    larger.n_spans, smaller.n_spans = n_kept, n_new
+
+
+@helper
+def _partition(entries: np.ndarray, length: int, departs: np.ndarray, spare: np.ndarray) -> int:
+    """Move the entries whose row departs to the end, and count the others. All keep order."""
+    n_departing, next_entries = 0, simd.load(entries, length)
+    for i in range(0, length, LANES):
+        some = simd.load(entries, i)
+        departing = marked_lanes(entries, i, departs) & first_lanes(length - i)
+        simd.store(entries, i - n_departing, segregate(some, departing ^ (2**LANES - 1)))
+        simd.store(spare, n_departing, segregate(some, departing))
+        n_departing += simd.count_ones(departing)
+    simd.store(entries, length, next_entries)
+    copy(window(spare, 0, n_departing), entries, length - n_departing)
+    return length - n_departing

@@ -1,0 +1,100 @@
+"""The best cut of a column with few rows, found without sorting it.
+
+Most nodes of a grown tree are tiny, and a sort, a screen and a shortlist each cost more to set up
+than such a node has work. So each lane of a vector takes one row's value as its threshold, and
+adds up what the rows at or below it contribute. That is O(rows^2 / lanes), with no branch.
+
+It serves the criteria that square sums: a sum for each output of squared error, or for each class
+of the Gini index. Scores round as `judge` does, so of two equal cuts the second is never judged.
+"""
+
+import numpy as np
+
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.records import Record
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.entries import LANES
+from fastml._kernels.tree.sieve import are_heavy_enough
+
+FEW_ROWS = 2 * LANES
+
+
+@helper
+def best_threshold(
+    padded: np.ndarray,
+    n_rows: int,
+    terms: np.ndarray,
+    n_sums: int,
+    is_gini: bool,
+    mesh: Record,
+    to_beat: float,
+) -> float:
+    """Return the lowest threshold of the best score above `to_beat`; NaN, if there is none.
+
+    `padded` has the rows' values, none of them missing, and `terms` is from `tabulate`.
+    """
+    values, lane = window(padded, 0, n_rows), simd.arange(terms, LANES)
+    best_scores, best_thresholds = simd.splat(to_beat, LANES), simd.splat(-np.inf, LANES)
+    for first in range(0, n_rows, LANES):
+        lower = simd.load(padded, first, LANES)
+        upper = simd.splat(np.float32(np.inf), LANES)
+        count = weight = side_squares = rest_squares = simd.splat(0.0, LANES)
+        for i in range(n_rows):
+            is_left = lower >= values[i]
+            upper = simd.where(is_left, upper, simd.minimum(upper, values[i]))
+            count = simd.where(is_left, count + 1, count)
+            weight = simd.where(is_left, weight + terms[0, i], weight)
+        for k in range(n_sums):
+            side, total = simd.splat(0.0, LANES), 0.0
+            for i in range(n_rows):
+                side = simd.where(lower >= values[i], side + terms[k + 1, i], side)
+                total += terms[k + 1, i]
+            side_squares += side * side
+            rest_squares += (total - side) * (total - side)
+
+        scores = _scores(side_squares, rest_squares, weight, mesh.node_weight - weight, is_gini)
+        thresholds = simd.convert(lower, np.float64) * 0.5 + simd.convert(upper, np.float64) * 0.5
+        is_allowed = (lane < n_rows - first) & (upper > lower + mesh.gap)
+        is_allowed &= (count >= mesh.min_rows) & (count <= n_rows - mesh.min_rows)
+        wins = (scores > best_scores) | ((scores == best_scores) & (thresholds < best_thresholds))
+        wins &= is_allowed & are_heavy_enough(mesh, weight)
+        best_scores = simd.where(wins, scores, best_scores)
+        best_thresholds = simd.where(wins, thresholds, best_thresholds)
+    if not simd.bits(best_scores > to_beat):
+        return np.nan
+    is_best = best_scores == simd.largest(best_scores)
+    return simd.smallest(simd.where(is_best, best_thresholds, np.inf))
+
+
+@helper
+def best_possible(terms: np.ndarray, n_rows: int, node_weight: float) -> float:
+    """Return the squared error's best score for any split of LANES rows or fewer.
+
+    That cuts the rows in the order of their targets (Fisher, On Grouping, 1958).
+    """
+    targets = simd.load(terms, (1, 0)) / simd.load(terms, (0, 0))
+    weight = side = simd.splat(0.0, LANES)
+    total = 0.0
+    for i in range(n_rows):
+        is_left = targets >= targets[i]
+        weight = simd.where(is_left, weight + terms[0, i], weight)
+        side, total = simd.where(is_left, side + terms[1, i], side), total + terms[1, i]
+    scores = side * side / weight + (total - side) * (total - side) / (node_weight - weight)
+    is_cut = (simd.arange(terms, LANES) < n_rows) & (weight < node_weight)
+    return simd.largest(simd.where(is_cut, scores, -np.inf))
+
+
+@helper
+def _scores(
+    side_squares: simd.Vector,
+    rest_squares: simd.Vector,
+    side: simd.Vector,
+    rest: simd.Vector,
+    is_gini: bool,
+) -> simd.Vector:
+    if is_gini:
+        return -rest * (1 - rest_squares / (rest * rest)) - side * (
+            1 - side_squares / (side * side)
+        )
+    return side_squares / side + rest_squares / rest

@@ -1,0 +1,59 @@
+"""Choosing how nodes get their columns in order. The tree is the same whichever way.
+
+`_kernels.tree.table` explains the three ways.
+"""
+
+import math
+from typing import NamedTuple
+
+from fastml._kernels.primitives.records import Record
+from fastml._kernels.tree.columns import Columns
+from fastml._kernels.tree.table import FILTER_GAIN
+from fastml.tree._columns import column_lengths
+
+# Measured, and relative. Reading is paid for each value, and the others for each entry.
+READ_COST, SORT_COST, DIVIDE_COST, COPY_COST = 2.5, 15, 3, 0.3
+FILTER_COST = (READ_COST + SORT_COST) / FILTER_GAIN
+# Compacting a value costs about as much as it saves in so many reads.
+READS_THAT_PAY_FOR_COMPACTING = 6
+# Fewer rows stay in the cache as they are.
+LEAST_ROWS_TO_COMPACT = 1000
+MOST_BYTES_OF_A_COMPACT_VALUE = 4
+
+
+class Strategy(NamedTuple):
+    divides: bool
+    shares: bool  # X is sorted once for all trees
+    compacts: bool
+
+
+def choose(columns: Columns, rules: Record, n_trees: int, n_threads: int, room: float) -> Strategy:
+    """Return the quickest way whose copies of X fit into `room` bytes."""
+    n_rows, n_features, n_searched = columns.n_rows, len(columns.profiles), rules["max_features"]
+    n_leaves = min(rules["max_leaves"] or n_rows, n_rows)
+    n_levels = min(int(rules["max_depth"]), int(math.log2(n_leaves)) + 1)
+    n_entries = int(column_lengths(columns).sum())
+    density = n_entries / (n_rows * n_features)
+
+    # An option has its cost for one row of one tree, the sorted copies that it needs, whether it
+    # divides them, and the levels at which it reads X.
+    sorting = READ_COST + SORT_COST * density
+    presorting = n_features * sorting / n_trees
+    options = [(n_searched * sorting * n_levels, 0, False, n_levels)]
+    if not rules["random_cuts"]:
+        dividing = n_features * density * (2 * COPY_COST + DIVIDE_COST * (n_levels - 1))
+        options.append((presorting + dividing, 1 + n_threads * (n_trees > 1), True, 0))
+    if not rules["random_cuts"] and n_trees > 1:
+        n_filtered = min(n_levels, FILTER_GAIN.bit_length())
+        filtering = density * (COPY_COST + FILTER_COST * (2**n_filtered - 2))
+        n_read = n_levels - n_filtered
+        options.append((presorting + n_searched * (filtering + sorting * n_read), 1, False, n_read))
+    _, n_copies, divides, n_read = min(one for one in options if 8 * n_entries * one[1] <= room)
+
+    compacts = (
+        columns.step > 0
+        and n_rows >= LEAST_ROWS_TO_COMPACT
+        and n_trees * n_searched * n_read >= READS_THAT_PAY_FOR_COMPACTING * n_features
+        and 8 * n_entries * n_copies + MOST_BYTES_OF_A_COMPACT_VALUE * len(columns.values) <= room
+    )
+    return Strategy(divides, n_trees > 1 and n_copies > 0, bool(compacts))

@@ -1,0 +1,84 @@
+"""Allocating the grower's table, and sorting X for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels.tree.columns import BAND, Columns
+from fastml._kernels.tree.ends import list_rows
+from fastml._kernels.tree.entries import PADDING
+from fastml._kernels.tree.sorting import LEAST_SPARE
+from fastml._kernels.tree.table import SPAN, Reader, Table, fill_spans
+from fastml._support.threads import run_blocks
+from fastml.tree._columns import VALUES_PER_TASK, column_lengths, features_per_task
+
+
+class Lists(NamedTuple):
+    """A sorted list of entries for each feature."""
+
+    entries: np.ndarray
+    spans: np.ndarray
+
+
+NO_LISTS = Lists(np.empty(0, np.int64), np.empty(0, SPAN))
+
+
+def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Table:
+    """Return a table with room for all rows, and for all lists if it `divides` them.
+
+    Memory that is never touched costs nothing, such as most of the first column when it does.
+    """
+    size, n_features = columns.n_rows + PADDING, len(columns.profiles) if divides else 0
+    entries, spans = _empty_lists(columns, size) if divides else (np.zeros(size, np.int64), None)
+    # At most half of the rows depart, and a sort makes do with as much.
+    spare = np.empty(size // 2 + LEAST_SPARE, np.int64)
+    return Table(
+        reader=_new_reader(columns, spare.view(np.float32)),
+        picked=entries[:size].view(np.uint32),
+        marks=np.empty(columns.n_rows, np.uint8),
+        spare=spare,
+        entries=entries,
+        shared=shared.entries,
+        spans=shared.spans if spans is None else np.concatenate([spans] * 4, dtype=SPAN),
+        span_of=np.zeros(n_features, np.int64),
+    )
+
+
+def sorted_lists(columns: Columns) -> Lists:
+    """Sort each feature of all rows."""
+    lists, reader = _empty_lists(columns, 0), _new_reader(columns, np.empty(0, np.float32))
+    list_rows(np.ones(columns.n_rows, bool), reader.rows, reader.owners)
+    fill_and_sort(reader, columns.n_rows, lists)
+    return lists
+
+
+def fill_and_sort(reader: Reader, n_rows: int, lists: Lists) -> None:
+    """Give empty lists the entries of the root's rows."""
+    columns, (entries, spans) = reader.columns, lists
+    n_features = len(columns.profiles)
+
+    def fill_some(first: int, stop: int) -> None:
+        most = BAND if columns.step else columns.profiles["n_stored"][first:stop].max()
+        listed, values = np.zeros((2, most + PADDING), np.uint32)
+        own = reader._replace(listed=listed, values=values.view(np.float32))
+        fill_spans(own, n_rows, spans[first:stop], entries)
+
+    def sort_some(first: int, stop: int) -> None:
+        for start, length, _ in spans[first:stop].tolist():
+            entries[start : start + length].sort()  # in place, and with vectors too
+
+    run_blocks(fill_some, n_features, features_per_task(columns, 2 * VALUES_PER_TASK))
+    run_blocks(sort_some, n_features, 1 + n_features * VALUES_PER_TASK // len(entries))
+
+
+def _empty_lists(columns: Columns, first: int) -> Lists:
+    room, spans = column_lengths(columns) + PADDING, np.zeros(len(columns.profiles), SPAN)
+    ends = first + np.cumsum(room)
+    spans["start"], spans["feature"] = ends - room, np.arange(len(room))
+    return Lists(np.zeros(ends[-1], np.int64), spans)
+
+
+def _new_reader(columns: Columns, values: np.ndarray) -> Reader:
+    size, n_sparse = columns.n_rows + PADDING, 0 if columns.step else columns.n_rows
+    rows, listed = np.zeros(size, np.uint32), np.zeros(n_sparse + PADDING, np.uint32)
+    return Reader(columns, rows, listed, np.empty(n_sparse, np.int32), values)
