@@ -79,6 +79,7 @@ class TreeMixin(ReportsProgress):
         """A copy of the tree as scikit-learn's `Tree`. Writing into it changes no prediction."""
         arrays = dict(self._nodes)
         left, right = arrays.pop("children").T
+        del arrays["routes"]
         return build_tree(
             n_features=self.n_features_in_,
             n_classes=getattr(self, "n_classes_", None),

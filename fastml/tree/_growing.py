@@ -20,7 +20,7 @@ from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
 from fastml.tree._strategy import choose
 from fastml.tree._tables import NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
 from fastml.tree._targets import Targets
-from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes
+from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes, with_routes
 
 # Entries that one call of the kernel handles, in about 100 ms at worst.
 BUDGET = 4_000_000
@@ -36,6 +36,9 @@ class Grower:
 
     Work that depends on X alone is done once. If `in_threads`, all threads may call `grow` at
     the same time. Copies of X, which only save time, take at most `room` bytes together.
+
+    A feature whose `n_categories` is positive holds whole numbers below that, or NaN. Unless cuts
+    are random, it is at most MOST_IN_A_SUBSET. The criterion is then not the absolute error.
     """
 
     def __init__(
@@ -45,10 +48,11 @@ class Grower:
         n_trees: int = 1,
         room: float = math.inf,
         in_threads: bool = False,
+        n_categories: np.ndarray | None = None,
     ) -> None:
         if columns.n_rows >= MOST_ROWS:
             raise ValueError(f"A tree takes under {MOST_ROWS:,} rows; X has {columns.n_rows:,}.")
-        self._tree, self._is_reused = tree, n_trees > 1
+        self._tree, self._is_reused, self._n_categories = tree, n_trees > 1, n_categories
         self._rules = resolve_rules(tree, columns.n_rows, len(columns.profiles))
         room = min(max(room, NEGLIGIBLE_BYTES), memory_limit() / 2)
         n_threads = min(thread_count(), n_trees) if in_threads else 1
@@ -72,10 +76,12 @@ class Grower:
         plant(space.features, space.tree, n_rows, len(space.table.span_of), int(seed))
         _steer(space, targets, n_rows, fit)
 
-        rows, tree = space.table.reader.rows, space.tree
+        rows, tree, categories = space.table.reader.rows, space.tree, space.categories
         if not self._is_reused:
             del space  # makes room for the nodes and their pruning
         nodes, first_rows = take_nodes(tree, targets, shrinks=not self._is_reused)
+        if categories is not None:
+            nodes = with_routes(nodes, categories)
         if self._tree.ccp_alpha:
             nodes, kept = pruned(nodes, self._tree.ccp_alpha)
             first_rows = first_rows[kept]
@@ -92,7 +98,9 @@ class Grower:
             directions = check_directions(self._tree, len(self._columns.profiles), targets)
         divides = self._strategy.divides
         table = empty_table(self._columns, divides, NO_LISTS if divides else self._sorted)
-        return new_workspace(table, self._rules, directions, targets.value_shape)
+        return new_workspace(
+            table, self._rules, directions, targets.value_shape, self._n_categories
+        )
 
     def _fill_root(self, space: Workspace, is_present: np.ndarray) -> int:
         """Give the root its rows, and its lists if they are divided. Return the count of rows."""
@@ -100,15 +108,15 @@ class Grower:
         n_rows = list_rows(is_present, table.reader.rows, table.reader.owners)
         if self._strategy.divides and self._strategy.shares:
             marks, are_all = is_present.view(np.uint8), n_rows == len(is_present)
-            copy_sorted(tuple(self._sorted), marks, are_all, table.entries, table.spans)
+            copy_sorted(*self._sorted, marks, are_all, table.entries, table.spans)
         elif self._strategy.divides:
             fill_and_sort(table.reader, n_rows, Lists(table.entries, table.spans))
         return n_rows
 
 
 def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
-    table, features, search, tree = space
-    arguments = table, targets.criterion, features, search, tree, BUDGET
+    table, features, search, tree, categories = space
+    arguments = table, targets.criterion, features, search, tree, categories, BUDGET
     n_entries = n_rows * tree.rules[0]["max_features"]
     if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
         n_entries = min(n_entries, len(table.reader.columns.values))

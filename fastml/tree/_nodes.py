@@ -24,6 +24,7 @@ class Nodes(NamedTuple):
     weight: np.ndarray
     value: np.ndarray  # (nodes, outputs, classes) of class shares; regression has one "class"
     depth: int
+    routes: np.ndarray | None = None  # (nodes, ROUTE_WORDS), if any feature is categorical
 
 
 def find_leaves(nodes: Nodes, X: Any) -> np.ndarray:

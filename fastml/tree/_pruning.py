@@ -1,5 +1,7 @@
 """Cost-complexity pruning of a fitted tree."""
 
+from typing import Any
+
 import numpy as np
 
 from fastml._kernels.tree.pruning import Pruning, list_survivors, prune, weigh_branches
@@ -28,8 +30,10 @@ def pruned(nodes: Nodes, alpha: float) -> tuple[Nodes, np.ndarray]:
     new_number[kept] = np.arange(len(kept))
     children = new_number[nodes.children[kept]]
     children[pruning.n_leaves[kept] == 1] = -1
-    arrays = {name: getattr(nodes, name)[kept] for name in Nodes._fields[1:-1]}
-    return Nodes(children, **arrays, depth=int(ancestry(children)[1].max())), kept
+    fields = nodes._asdict().items()
+    arrays: Any = {name: field[kept] for name, field in fields if isinstance(field, np.ndarray)}
+    depth = int(ancestry(children)[1].max())
+    return nodes._replace(**arrays | {"children": children, "depth": depth}), kept
 
 
 def _prune(nodes: Nodes, limit: float) -> tuple[Pruning, np.ndarray]:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._kernels.tree.categories import CATEGORY, Categories
 from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.frontier import BUD, Frontier
 from fastml._kernels.tree.grower import NODE, PROGRESS, Growth
+from fastml._kernels.tree.routes import MOST_IN_A_SUBSET, NUMERIC, ROUTE_WORDS
 from fastml._kernels.tree.sieve import MESH, Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
 from fastml._kernels.tree.table import Table
@@ -24,10 +26,15 @@ class Workspace(NamedTuple):
     features: Features
     search: Search
     tree: Growth
+    categories: Categories | None
 
 
 def new_workspace(
-    table: Table, rules: np.ndarray, directions: np.ndarray, value_shape: tuple[int, int]
+    table: Table,
+    rules: np.ndarray,
+    directions: np.ndarray,
+    value_shape: tuple[int, int],
+    n_categories: np.ndarray | None,
 ) -> Workspace:
     n_rows = table.reader.columns.n_rows
     order, constants = np.empty((2, len(directions)), np.int64)
@@ -42,7 +49,18 @@ def new_workspace(
     nodes, values = np.zeros(capacity, NODE), np.empty((capacity, *value_shape))
     progress, tasks = np.zeros(1, PROGRESS), np.zeros(capacity, TASK)
     tree = Growth(rules.copy(), progress, nodes, values, tasks, frontier)
-    return Workspace(table, features, search, tree)
+    categories = None if n_categories is None else _new_categories(n_categories, capacity)
+    return Workspace(table, features, search, tree, categories)
+
+
+def _new_categories(counts: np.ndarray, n_nodes: int) -> Categories:
+    return Categories(
+        counts=counts.astype(np.int64),
+        table=np.zeros(MOST_IN_A_SUBSET, CATEGORY),
+        stack=np.empty(2 * MOST_IN_A_SUBSET, np.int64),
+        drawn=np.zeros(ROUTE_WORDS, np.uint32),
+        routes=np.zeros((n_nodes, ROUTE_WORDS), np.uint32),
+    )
 
 
 def make_room(space: Workspace) -> None:
@@ -57,6 +75,8 @@ def make_room(space: Workspace) -> None:
             "Limit it with max_depth, max_leaf_nodes or min_samples_leaf.",
         )
         _set_capacity(tree, capacity)
+        if space.categories is not None:
+            _resize(space.categories.routes, capacity)
     if n_tasks == len(tree.tasks):
         _resize(tree.tasks, 2 * n_tasks)
     if spans_end + len(table.span_of) > len(table.spans):
@@ -85,6 +105,13 @@ def take_nodes(tree: Growth, targets: Targets, shrinks: bool) -> tuple[Nodes, np
     _scale(value, targets.value_unit)
     first_rows = fields.pop("first_row")
     return Nodes(children=children, value=value, depth=depth, **fields), first_rows
+
+
+def with_routes(nodes: Nodes, categories: Categories) -> Nodes:
+    """Add the routes of a tree's categorical splits, whose thresholds mean nothing."""
+    routes = categories.routes[: len(nodes.children)] * (nodes.children[:, :1] >= 0)
+    nodes.threshold[routes[:, 0] != NUMERIC] = -np.inf
+    return nodes._replace(routes=routes)
 
 
 def _set_capacity(tree: Growth, n_nodes: int) -> None:

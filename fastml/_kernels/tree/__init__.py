@@ -8,7 +8,7 @@ From the bottom up:
     criteria              what a cut is worth: `classes`, `counts`, `means`, `medians`, `variance`
     sieve, cuts           the best cut of a sorted list
     few, thresholds       cuts that need no sorting: those of tiny nodes, and random ones
-    categories            cuts between sets of categories
+    categories, routes    cuts between sets of categories
     splitter              the best cut of a node
     grower, frontier      the whole tree, depth first or best first; `ends` starts and finishes it
     pruning, walk         cutting a tree back, and predicting with it

@@ -16,7 +16,7 @@ from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import log
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge_afresh
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
 from fastml._kernels.tree.variance import Spread, screen_variance
@@ -72,7 +72,9 @@ class Classes(NamedTuple):
             clear(self.side)
         return _judge_side(self, node, before[1] + add_votes(self, more, self.side))
 
-    judge_alone = judge_afresh
+    def judge_alone(self, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
+        clear(self.side)
+        return _judge_side(self, node, add_votes(self, side, self.side))
 
     def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
         n_sums = 0

@@ -7,7 +7,7 @@ A large node reads best from contiguous features. A small one would then miss th
 value, while its whole rows fit there and serve all nodes below it. So X may be kept both ways.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def read_dense(columns: Columns, feature: Integer, rows: np.ndarray, out: np.nda
     """Write the value of each row to `out`."""
     profile = columns.profiles[np.uint64(feature)]
     is_by_row = len(rows) <= profile.most_by_row
-    start = np.int64(feature) if is_by_row else profile.start
+    start: Any = feature if is_by_row else profile.start
     step = np.uint64(len(columns.profiles) if is_by_row else columns.step)
     if profile.is_coded:
         codes = columns.codes_by_row if is_by_row else columns.codes

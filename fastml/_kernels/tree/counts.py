@@ -16,7 +16,7 @@ from fastml._kernels._jit import helper
 from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.classes import Classes, add_votes, clear
-from fastml._kernels.tree.criteria import Summary, judge_afresh
+from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.entries import row_of
 from fastml._kernels.tree.shares import HEAVIEST_NODE, MOST_CLASSES, list_shares, screen_shares
 from fastml._kernels.tree.sieve import Sieve, count_level, offer
@@ -40,7 +40,7 @@ class Counts(NamedTuple):
 
     summarise = Classes.summarise  # type: ignore[misc]
     judge = Classes.judge  # type: ignore[misc]
-    judge_alone = judge_afresh
+    judge_alone = Classes.judge_alone  # type: ignore[misc]
     tabulate = Classes.tabulate  # type: ignore[misc]
     case_of = Classes.case_of  # type: ignore[misc]
 

@@ -100,8 +100,3 @@ def tabulate(criterion: Any, rows: np.ndarray, terms: np.ndarray) -> int:
 def case_of(criterion: Any, row: np.uint32) -> tuple[float, float]:
     """Return a row's first target or class, and its weight."""
     return criterion.case_of(row)
-
-
-def judge_afresh(criterion: Any, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
-    """`judge_alone`, for a criterion whose `judge` takes nothing from its screen."""
-    return judge(criterion, node, side, (0, 0.0), to_beat)

@@ -13,6 +13,8 @@ Of equally good cuts the first wins: that of the feature drawn earlier, then wit
 on the right, then with the lower threshold.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastml._kernels._jit import helper
@@ -86,7 +88,7 @@ def _improve_by_run(
     screen(criterion, node, run, search.sieve)
     n_moved, weight, has_improved = 0, 0.0, False
     for listed in window(search.sieve.shortlist, 0, mesh.length):
-        cut = np.int64(listed)
+        cut: Any = np.int64(listed)
         more = window(run, n_moved, cut + 1 - n_moved)
         verdict = judge(criterion, node, more, (n_moved, weight), best.score)
         n_moved, weight = cut + 1, verdict.weight

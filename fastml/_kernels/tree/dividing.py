@@ -46,7 +46,7 @@ def pick_side(
 @helper
 def divide_rows(table: Table, cut: tuple[float, bool], larger: Record, smaller: Record) -> None:
     """Divide rows whose values have been read. The children's tasks come as copies of theirs."""
-    values, n_rows = table.reader.values, np.int64(larger.n_rows)
+    values, n_rows = table.reader.values, int(larger.n_rows)
     rows = window(table.reader.rows, larger.first_row, n_rows + PADDING)
     next_rows = simd.load(rows, n_rows, ROW_LANES)  # the last store reaches into another node
     smaller.n_rows = pick_side(values, rows, n_rows, cut, smaller.is_right, table.picked)
@@ -63,7 +63,7 @@ def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
     mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
     spans, n_kept, n_new = table.spans, 0, 0
     for span in window(spans, larger.first_span, larger.n_spans):
-        start, length, feature = span.start, np.int64(span.length), span.feature
+        start, length, feature = span.start, int(span.length), span.feature
         entries = window(table.entries, start, length + PADDING)
         n_staying = _partition(entries, length, table.marks, table.spare)
         kept = spans[np.uint64(larger.first_span + n_kept)]

@@ -37,18 +37,19 @@ def plant(features: Features, tree: Growth, n_rows: int, n_spans: int, seed: int
 
 @kernel
 def copy_sorted(
-    source: tuple[np.ndarray, np.ndarray],
+    source: np.ndarray,
+    source_spans: np.ndarray,
     is_present: np.ndarray,
     are_all_present: bool,
     entries: np.ndarray,
     spans: np.ndarray,
 ) -> None:
     """Give the root's `spans` those of the source's entries and spans whose row is present."""
-    for feature, span in enumerate(source[1]):
+    for feature, span in enumerate(source_spans):
         own = spans[feature]
-        own.start, own.feature = len(entries) - len(source[0]) + span.start, feature
+        own.start, own.feature = len(entries) - len(source) + span.start, feature
         out = window(entries, own.start, len(entries) - own.start)
-        own.length = keep_marked(source[0], span, is_present, are_all_present, out)
+        own.length = keep_marked(source, span, is_present, are_all_present, out)
 
 
 @kernel

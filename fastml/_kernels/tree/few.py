@@ -28,14 +28,14 @@ def best_threshold(
     n_sums: int,
     is_gini: bool,
     mesh: Record,
-    to_beat: float,
+    best: Record,
 ) -> float:
-    """Return the lowest threshold of the best score above `to_beat`; NaN, if there is none.
+    """Return the lowest threshold of the best score above that of `best`; NaN, if there is none.
 
     `padded` has the rows' values, none of them missing, and `terms` is from `tabulate`.
     """
     values, lane = window(padded, 0, n_rows), simd.arange(terms, LANES)
-    best_scores, best_thresholds = simd.splat(to_beat, LANES), simd.splat(-np.inf, LANES)
+    best_scores, best_thresholds = simd.splat(best.score, LANES), simd.splat(-np.inf, LANES)
     for first in range(0, n_rows, LANES):
         lower = simd.load(padded, first, LANES)
         upper = simd.splat(np.float32(np.inf), LANES)
@@ -61,7 +61,7 @@ def best_threshold(
         wins &= is_allowed & are_heavy_enough(mesh, weight)
         best_scores = simd.where(wins, scores, best_scores)
         best_thresholds = simd.where(wins, thresholds, best_thresholds)
-    if not simd.bits(best_scores > to_beat):
+    if not simd.bits(best_scores > best.score):
         return np.nan
     is_best = best_scores == simd.largest(best_scores)
     return simd.smallest(simd.where(is_best, best_thresholds, np.inf))

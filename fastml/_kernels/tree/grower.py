@@ -14,6 +14,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.categories import Categories, follow_route
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
 from fastml._kernels.tree.dividing import divide_entries, divide_rows
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
@@ -47,6 +48,7 @@ def grow(
     features: Features,
     search: Search,
     tree: Growth,
+    categories: Categories | None,
     budget: int,
 ) -> bool:
     """Grow for about `budget` entries, or until an array is full. Tell whether the tree is done."""
@@ -74,13 +76,16 @@ def grow(
                 features.order
             )
             trusted = _trusted(node, rules)
-            find_split(table, criterion, rules, features, search, task, trusted, number)
+            find_split(table, criterion, rules, features, search, task, trusted, number, categories)
             gain = node.weight / nodes[0].weight * split.decrease
             is_split = split.score > -np.inf and gain + EPSILON >= rules.min_decrease
         if is_split:
             nodes[number].feature, nodes[number].threshold = split.feature, split.threshold
             nodes[number].missing_left = split.missing_left
             _add_tasks(tasks, top, number, split.middle, features.directions[split.feature])
+            read_values(table.reader, task.first_row, len(rows), split.feature, True)
+            values = window(table.reader.values, 0, len(rows))
+            split.threshold = follow_route(categories, number, values, split.threshold)
             _divide(table, rules, progress, split, tasks[top + 1], tasks[top])
         if rules.max_leaves:
             put_on_shelf(tree.frontier, number, gain, window(tasks, top, 2 * is_split))
@@ -149,7 +154,6 @@ def _divide(
     table: Table, rules: Record, progress: Record, split: Record, left: Record, right: Record
 ) -> None:
     larger, smaller = (left, right) if 2 * split.n_left > left.n_rows else (right, left)
-    read_values(table.reader, left.first_row, left.n_rows, split.feature, True)
     divide_rows(table, (split.threshold, split.missing_left), larger, smaller)
     smaller.first_span, smaller.n_spans = progress.spans_end, 0
     if larger.n_spans and larger.n_rows > rules.few_rows and _may_split(rules, larger):

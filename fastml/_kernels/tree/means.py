@@ -12,7 +12,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives.records import Integer, record_type
-from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge_afresh
+from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge
 from fastml._kernels.tree.entries import row_of, value_of
 from fastml._kernels.tree.sieve import Sieve, offer
 from fastml._kernels.tree.variance import Spread, screen_variance
@@ -70,7 +70,7 @@ class Means(NamedTuple):
         self, node: Summary, more: np.ndarray, before: tuple[int, float], to_beat: float
     ) -> Verdict:
         added, squares = _add_to_side(self, more, before[0] == 0)
-        outputs, weight = self.outputs, np.float64(before[1] + added)
+        outputs, weight = self.outputs, before[1] + added
         rest_weight = node.weight - weight
         if self.is_poisson:
             score = _poisson_score(outputs, node, weight)
@@ -97,7 +97,8 @@ class Means(NamedTuple):
         rest_value = first.centre + (first.total - first.side) / rest_weight
         return Verdict(score, weight, side_impurity, rest_impurity, side_value, rest_value)
 
-    judge_alone = judge_afresh
+    def judge_alone(self, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
+        return judge(self, node, side, (0, 0.0), to_beat)
 
     def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
         for k, output in enumerate(self.outputs):

@@ -14,6 +14,13 @@ from fastml._kernels._jit import helper
 from fastml._kernels.primitives.records import Integer, Record
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.primitives.xorshift import draw_integer
+from fastml._kernels.tree.categories import (
+    Categories,
+    draw_sides,
+    is_categorical,
+    keep_route,
+    replace_by_ranks,
+)
 from fastml._kernels.tree.columns import extremes, read_dense
 from fastml._kernels.tree.criteria import Summary, tabulate
 from fastml._kernels.tree.cuts import improve
@@ -23,6 +30,8 @@ from fastml._kernels.tree.sorting import sort
 from fastml._kernels.tree.state import Criterion, Features, Search
 from fastml._kernels.tree.table import Reader, Table, enter, find_sorted, list_values, read_values
 from fastml._kernels.tree.thresholds import draw_cut, try_cut
+
+NO_CUT = np.nan, False
 
 
 @helper
@@ -35,17 +44,18 @@ def find_split(
     task: Record,
     node: Summary,
     number: int,
+    categories: Categories | None,
 ) -> None:
     """Overwrite `search.best`, and add the features found constant to `task.n_constant`."""
     order, mesh, best = features.order, search.sieve.mesh[0], search.best[0]
     reader, state, first, n_rows = table.reader, features.random_state, task.first_row, task.n_rows
-    best.score, mesh.node_weight = -np.inf, node.weight
+    rows, values = window(reader.rows, first, n_rows), window(reader.values, 0, n_rows)
+    best.score, mesh.node_weight, perfect = -np.inf, node.weight, node.perfect
     is_few = n_rows <= rules.few_rows
-    n_sums = tabulate(criterion, window(reader.rows, first, n_rows), search.terms) if is_few else 0
-    perfect = node.perfect
+    n_sums = tabulate(criterion, rows, search.terms) if is_few else 0
     if n_sums == 1 and 2 < n_rows <= LANES and not rules.is_gini:
         perfect = best_possible(search.terms, n_rows, node.weight)
-    is_sorted = enter(table, task, number, is_few)
+    has_lists = enter(table, task, number, is_few)
     n_known = n_constant = task.n_constant
     n_drawn, n_unsearched, n_draws = 0, len(order), 0
     while n_constant < n_unsearched:
@@ -65,6 +75,9 @@ def find_split(
             n_unsearched -= 1
             _swap(order, place, n_unsearched)
             continue
+
+        has_categories = is_categorical(categories, feature)
+        is_sorted = has_lists and not has_categories
         if is_sorted:
             start, length = find_sorted(table, task, feature)
             low, high, has_missing = _ends(window(table.entries, start, length), n_rows)
@@ -80,29 +93,31 @@ def find_split(
         n_unsearched -= 1
         _swap(order, place, n_unsearched)
 
-        cut, direction = (np.nan, False), features.directions[np.uint64(feature)]
-        if rules.random_cuts:
+        cut, direction, wins = NO_CUT, features.directions[np.uint64(feature)], False
+        if rules.random_cuts and has_categories:
+            cut = draw_sides(categories, state, values, has_missing)
+        elif rules.random_cuts:
             cut = draw_cut(rules, state, low, high, has_missing)
+        elif has_categories:
+            replace_by_ranks(categories, feature, criterion, rows, values)
         if best.score >= perfect:
             continue
         if is_few and not (has_missing or direction):
             terms, is_gini = search.terms, rules.is_gini
-            threshold = best_threshold(
-                reader.values, n_rows, terms, n_sums, is_gini, mesh, best.score
-            )
-            cut = threshold, False
+            cut = best_threshold(reader.values, n_rows, terms, n_sums, is_gini, mesh, best), False
         elif not rules.random_cuts:
             if not is_sorted:
                 length = list_values(reader, first, n_rows, length, feature, table.entries)
                 sort(window(table.entries, 0, length), table.spare)
             column = window(table.entries, start, length + PADDING)
-            if improve(criterion, search, task, node, column, direction, start > 0):
-                best.feature = feature
-        if cut[0] == cut[0] and try_cut(
-            table, criterion, search, task, node, length, cut, direction
-        ):
-            best.feature, best.threshold = feature, cut[0]
-            best.missing_left = cut[1] if has_missing else 2 * best.n_left > n_rows
+            wins = improve(criterion, search, task, node, column, direction, start > 0)
+        if cut[0] == cut[0]:
+            wins = try_cut(table, criterion, search, task, node, length, cut, direction)
+            if wins:
+                best.missing_left = cut[1] if has_missing else 2 * best.n_left > n_rows
+        if wins:
+            best.feature = feature
+            keep_route(categories, number, feature, best.threshold, rules.random_cuts)
     # Siblings count on the order of the known constants, and children on the new ones too.
     copy(window(features.constants, 0, n_known), order, 0)
     copy(window(order, n_known, n_constant - n_known), features.constants, n_known)

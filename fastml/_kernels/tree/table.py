@@ -11,7 +11,7 @@ All lists lie in one array. A node has a list of *spans* that say where, one for
 still varies in it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def enter(table: Table, task: Record, number: int, has_few_rows: bool) -> bool:
 
 
 @helper
-def find_sorted(table: Table, task: Record, feature: Integer) -> tuple[int, int]:
+def find_sorted(table: Table, task: Record, feature: Integer) -> tuple[int, Any]:
     """Return the start and length of a node's sorted column in `entries`."""
     if len(table.shared):
         span = table.spans[np.uint64(feature)]
@@ -135,7 +135,7 @@ def keep_marked(
     entries: np.ndarray, span: Record, marks: np.ndarray, are_all_marked: bool, out: np.ndarray
 ) -> int:
     """Write those of a span's entries whose row is marked to `out`, and count them."""
-    start, length, count = span.start, np.int64(span.length), 0
+    start, length, count = span.start, int(span.length), 0
     if are_all_marked:
         copy(window(entries, start, length), out, 0)
         return length
@@ -149,9 +149,9 @@ def keep_marked(
 @helper
 def marked_lanes(entries: np.ndarray, start: int, marks: np.ndarray) -> int:
     """Return a bit for each of a vector's entries: whether its row is marked."""
-    some, chosen = window(entries, start, LANES), np.int64(0)
+    some, chosen = window(entries, start, LANES), 0
     for lane in range(LANES):
-        chosen = 2 * chosen + marks[row_of(some[LANES - 1 - lane])]
+        chosen = 2 * chosen + int(marks[row_of(some[LANES - 1 - lane])])
     return chosen
 
 

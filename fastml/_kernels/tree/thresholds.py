@@ -54,4 +54,6 @@ def try_cut(
     verdict = judge_alone(criterion, node, window(table.picked, 0, n_moved), best.score)
     if not (verdict.score > best.score and are_heavy_enough(mesh, verdict.weight)):
         return False
-    return accept(best, verdict, task, node, (n_moved, is_right), direction)
+    wins = accept(best, verdict, task, node, (n_moved, is_right), direction)
+    best.threshold = cut[0] if wins else best.threshold
+    return wins
