@@ -24,11 +24,15 @@ class WeakTrees:
 
     def grow(self, targets: Targets, seed: int) -> tuple[Nodes, np.ndarray]:
         """Return a tree and the leaf of every row, also of those without weight."""
-        if targets.weights.min() > 0:
-            leaves = np.empty(self._X.shape[0], np.intp)
-            return self._grower.grow(targets, seed, leaves), leaves
-        tree = self._grower.grow(targets, seed)
-        return tree, leaves_of(tree, self._X)
+        leaves = np.empty(len(targets.weights), np.intp)
+        tree = self._grower.grow(targets, seed, leaves)
+        return tree, leaves if tree.n_rows[0] == len(leaves) else leaves_of(tree, self._X)
+
+
+def as_float32(X: Any) -> dict[str, Any]:
+    """Return the options that validate a training X. A copy lies by columns, as trees read it."""
+    is_copied = isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype != np.float32)
+    return {"dtype": np.float32, "order": "F" if is_copied else None}
 
 
 def room_beside(X: Any) -> float:

@@ -11,7 +11,7 @@ from scipy import sparse
 from fastml._kernels.boosting import leaves as kernels
 from fastml._kernels.boosting.medians import row_medians
 from fastml._kernels.boosting.sampling import choose_subset
-from fastml._kernels.boosting.weights import LEAST_WEIGHT, reweigh, weigh
+from fastml._kernels.boosting.weights import LEAST_WEIGHT, flag_misses, reweigh, weigh
 from fastml._support.sklearn_compat.forest import read_tree
 from fastml.ensemble._ada.learners import resample
 from fastml.ensemble._boosted_trees import BoostedTrees, Sweeper
@@ -39,6 +39,14 @@ def test_resampling_draws_what_numpy_draws(n_rows, skew):
     weights /= weights.sum()
     expected = np.random.RandomState(1).choice(n_rows, n_rows, p=weights)
     assert_array_equal(resample(weights, np.random.RandomState(1)), expected)
+
+
+def test_misses():
+    rng, flags = np.random.default_rng(0), np.empty(99, np.uint8)
+    winners, leaves = rng.integers(3, size=7), rng.integers(7, size=99)
+    labels = rng.integers(3, size=99, dtype=np.uint32)
+    flag_misses(winners, leaves, labels, flags)
+    assert_array_equal(flags, winners[leaves] != labels)
 
 
 @pytest.mark.parametrize("n_rows", [1, 8, 203])

@@ -1,6 +1,6 @@
-"""Reweighting AdaBoost's rows, in two passes.
+"""Reweighting AdaBoost's rows, in three passes.
 
-A stump takes only one pass for each feature, so the eight that NumPy needs here would show.
+A stump takes only one pass for each feature, so the ten that NumPy needs here would show.
 `weights` is float64, and flags are uint8, one for each row.
 """
 
@@ -11,6 +11,15 @@ from fastml._kernels.primitives import simd
 
 # A row that has weight keeps at least this share, so that it can matter again.
 LEAST_WEIGHT = float(np.finfo(np.float64).eps)
+
+
+@kernel
+def flag_misses(
+    winners: np.ndarray, leaves: np.ndarray, labels: np.ndarray, flags: np.ndarray
+) -> None:
+    """Overwrite `flags` with whether the class that wins each row's leaf is not its label."""
+    for row in range(len(leaves)):
+        flags[row] = winners[np.uint64(leaves[row])] != labels[row]
 
 
 @kernel

@@ -82,10 +82,9 @@ class AdaBoostClassifier(Rounds, KernelEstimator, sklearn.ensemble.AdaBoostClass
     def _play_round(
         self, learners: Any, shares: Shares, rng: np.random.RandomState, is_first: bool
     ) -> tuple[Any, float, float]:
-        member, predictions = learners.fit_weighted(shares.values, rng)
+        member, is_missed = learners.fit_weighted(shares.values, rng)
         if is_first:
             self.classes_, self.n_classes_ = learners.classes, len(learners.classes)
-        is_missed = np.not_equal(np.ravel(predictions), learners.y).view(np.uint8)
         missed, total = weigh(shares.values, is_missed)
         error = missed / total
         if error == 0:

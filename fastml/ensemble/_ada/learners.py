@@ -1,7 +1,8 @@
 """The learners of AdaBoost's rounds: trees on data that is sorted once, or any estimator.
 
-Both kinds fit a member to weighted or to resampled rows, and return it with its predictions for
-all rows. They draw from the random state as scikit-learn does: the member's seeds, then the rows.
+`fit_weighted` returns a member with a byte for each row: whether it misses its class.
+`fit_resampled` returns one with its predictions for all rows. Both draw from the random state as
+scikit-learn does: the member's seeds, then the rows.
 """
 
 from typing import Any
@@ -12,16 +13,17 @@ import sklearn.tree
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._kernels.boosting.sampling import choose_by_weight
+from fastml._kernels.boosting.weights import flag_misses
 from fastml._kernels.primitives.xorshift import LARGEST_DRAW
 from fastml._support.sklearn_compat.boosting import check_parameters, take_rows
 from fastml.ensemble._weak_trees import WeakTrees, leaves_of
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from fastml.tree._labels import number_classes
 from fastml.tree._nodes import Nodes
 from fastml.tree._rules import resolve_rules
-from fastml.tree._targets import class_targets, value_targets
+from fastml.tree._targets import Targets, class_targets, value_targets
 
 SEED_LIMIT = 2**31 - 1
 GROWN_AS = {
@@ -62,7 +64,7 @@ class AnyLearners:
         if not hasattr(member, "classes_"):
             raise ValueError(f"estimator must be a classifier, and {member!r} has no classes_.")
         self.classes = member.classes_
-        return member, member.predict(self._X)
+        return member, np.not_equal(np.ravel(member.predict(self._X)), self.y).view(np.uint8)
 
     def fit_resampled(self, weights: np.ndarray, rng: np.random.RandomState) -> tuple[Any, Any]:
         member, rows = self._clone(rng), resample(weights, rng)
@@ -96,26 +98,29 @@ class TreeLearners:
 
 
 class ClassTrees(TreeLearners):
-    """`y` and the predictions are class numbers."""
-
     def __init__(self, template: Any, X: Any, y: np.ndarray, n_rounds: int, room: float) -> None:
         super().__init__(template)
-        check_classification_targets(y)
-        self.classes, labels = np.unique(y, return_inverse=True)
-        self.y = labels.astype(np.min_scalar_type(len(self.classes)))
+        (self.classes,), (labels,) = number_classes(y[:, None])
+        self._labels = labels.astype(np.uint32)
+        self._targets: Targets | None = None
         self._class_weights = None
         if template.class_weight is not None:
             self._class_weights = compute_sample_weight(template.class_weight, y)
         self._trees = WeakTrees(template, X, n_rounds, room)
 
     def fit_weighted(self, weights: np.ndarray, rng: np.random.RandomState) -> tuple[Nodes, Any]:
+        """Fit a member to `weights`, which must be the same array in every round."""
         if self._class_weights is not None:
-            weights = weights * self._class_weights
+            weights, self._targets = weights * self._class_weights, None
             if not 0 < weights.sum() < np.inf:
                 raise ValueError("class_weight must be finite, and leave some row with weight.")
-        targets = class_targets(self._template.criterion, [self.y], len(self.classes), weights)
-        tree, leaves = self._trees.grow(targets, self._next_seed(rng))
-        return tree, tree.value[:, 0].argmax(axis=1).astype(self.y.dtype).take(leaves)
+        if self._targets is None:
+            criterion, n_classes = self._template.criterion, len(self.classes)
+            self._targets = class_targets(criterion, [self._labels], n_classes, weights)
+        tree, leaves = self._trees.grow(self._targets, self._next_seed(rng))
+        is_missed = np.empty(len(leaves), np.uint8)
+        flag_misses(tree.value.argmax(axis=2).ravel(), leaves, self._labels, is_missed)
+        return tree, is_missed
 
 
 class ValueTrees(TreeLearners):

@@ -19,7 +19,7 @@ from fastml._support.validation import validate, validate_queries
 from fastml.ensemble._ada.learners import AnyLearners, as_plain_tree, saved_parameters
 from fastml.ensemble._ada.shares import Shares
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
-from fastml.ensemble._weak_trees import room_beside
+from fastml.ensemble._weak_trees import as_float32, room_beside
 from fastml.tree._nodes import importances
 
 SHARED_PARAMETERS = "estimator n_estimators learning_rate random_state"
@@ -61,7 +61,7 @@ class Rounds(ReportsProgress, TreeEnsemble):
         if self.estimator is not None:
             self.__dict__["estimator_"] = self.estimator
         tree, room = as_plain_tree(self.estimator_, self._tree_class), room_beside(X)
-        options = ANY_ARRAY if tree is None else {"dtype": np.float32}
+        options = ANY_ARRAY if tree is None else as_float32(X)
         is_numeric = not is_classifier(self)
         X, y = validate(self, X, y, accept_sparse=["csr", "csc"], y_numeric=is_numeric, **options)
         shares = Shares(

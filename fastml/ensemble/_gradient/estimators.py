@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import sklearn.ensemble
 from sklearn.utils import assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.ensemble._gradient.fitting import SHARED_PARAMETERS, Monitor, StagewiseFit
 from fastml.ensemble._losses import Loss
+from fastml.tree._labels import number_classes
 
 # Where Huber's loss turns linear until the first stage sets that. Only `oob_improvement_[0]` tells.
 FIRST_HUBER_LIMIT = 0.5
@@ -90,8 +90,7 @@ class GradientBoostingClassifier(
         return self.classes_.take(scores[:, 0] >= 0 if scores.shape[1] == 1 else scores.argmax(1))
 
     def _read_targets(self, y: Any, weights: np.ndarray, is_warm: bool) -> tuple[np.ndarray, Loss]:
-        check_classification_targets(y)
-        classes, labels = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+        (classes,), (labels,) = number_classes(column_or_1d(y, warn=True)[:, None])
         if (n_weighted := np.count_nonzero(np.bincount(labels, weights))) < 2:
             raise ValueError(
                 f"y contains {n_weighted} class after sample_weight trimmed classes with zero "

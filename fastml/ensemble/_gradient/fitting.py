@@ -21,7 +21,7 @@ from fastml.ensemble._gradient.descent import Descent, Scores, follow_stage
 from fastml.ensemble._gradient.log import StageLog
 from fastml.ensemble._gradient.model import Stages
 from fastml.ensemble._losses import Loss
-from fastml.ensemble._weak_trees import room_beside
+from fastml.ensemble._weak_trees import as_float32, room_beside
 from fastml.tree import DecisionTreeRegressor
 from fastml.tree._rules import count_features
 
@@ -76,8 +76,9 @@ class StagewiseFit(ReportsProgress, Stages):
                 f"n_estimators={self.n_estimators} must be larger or equal to "
                 f"estimators_.shape[0]={len(self)} when warm_start==True"
             )
-        options = {"accept_sparse": ["csr", "csc"], "dtype": np.float32}
-        room = room_beside(X)
+        options, room = {"accept_sparse": ["csr", "csc"], **as_float32(X)}, room_beside(X)
+        if hasattr(self.init, "fit"):
+            options["order"] = None  # its sums in float32 may depend on the layout
         X, given_y = validate(self, X, y, reset=not is_warm, multi_output=True, **options)
         weights = check_sample_weight(sample_weight, X, dtype=np.float64, copy=True)
         if abs(unit := np.frexp(np.abs(weights).max())[1]) > LARGEST_WEIGHT_UNIT:
