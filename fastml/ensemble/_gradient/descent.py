@@ -38,7 +38,7 @@ class Scores(NamedTuple):
         """Return the loss as scikit-learn reports it: for two of them, twice the usual half."""
         weights = self.weights if mask is None else self.weights * mask
         factor = 2 if loss.name in ("squared_error", "binomial") else 1
-        return factor * loss.mean(self.y, self.raw, weights)
+        return factor * loss.mean(self.y, self.raw, weights if weights.strides[0] else None)
 
 
 class Descent:

@@ -84,6 +84,8 @@ class StagewiseFit(ReportsProgress, Stages):
         if abs(unit := np.frexp(np.abs(weights).max())[1]) > LARGEST_WEIGHT_UNIT:
             weights = np.ldexp(weights, -unit)
         y, loss = self._read_targets(given_y, weights, is_warm)
+        if sample_weight is None and loss.name == "squared_error":
+            weights = np.broadcast_to(1.0, len(y))  # no kernel reads them, so they need no memory
         require_memory(
             16 * len(y) * loss.n_outputs,
             f"Boosting {len(y):,} rows with {loss.n_outputs:,} scores each",
