@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import kernel
+from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import mersenne
 from fastml._kernels.primitives.xorshift import LARGEST_DRAW
 
@@ -42,8 +42,13 @@ def start_stream(state: np.ndarray, seed: int) -> int:
 
 
 @kernel
-def draw_rows(state: np.ndarray, urn: Urn, n_draws: int, counts: np.ndarray) -> None:
-    """Add to `counts` (rows,) how often each row comes up in so many draws."""
+def draw_rows(
+    state: np.ndarray, urn: Urn, n_draws: int, block: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add to `counts` (rows,) how often each row comes up in so many draws.
+
+    `block` has room for the words of `state`.
+    """
     if len(urn.guide):
         for _ in range(n_draws):
             fraction = mersenne.draw_fraction(state)
@@ -56,7 +61,24 @@ def draw_rows(state: np.ndarray, urn: Urn, n_draws: int, counts: np.ndarray) -> 
     while mask < last:
         mask = 2 * mask + 1
     while n_draws > 0:
-        # A draw past the last row adds zero: a branch around it would often mispredict.
-        value = mersenne.draw(state) & mask
-        counts[np.uint64(value if value <= last else value >> 1)] += value <= last
-        n_draws -= int(value <= last)
+        n_words = _draw_block(state, n_draws, block)
+        for i in range(n_words):
+            # A draw past the last row adds zero: a branch around it would often mispredict.
+            value = int(np.int64(block[i])) & mask
+            counts[np.uint64(min(value, last))] += value <= last
+            n_draws -= int(value <= last)
+
+
+@helper
+def _draw_block(state: np.ndarray, most: int, block: np.ndarray) -> int:
+    """Put the next values of `mersenne.draw` into `block`, with vectors. Return their count."""
+    block[0] = mersenne.draw(state)  # which renews the words if they are used up
+    words = state[state[mersenne.N_WORDS] : mersenne.N_WORDS]
+    n_more = min(most - 1, len(words))
+    for i in range(n_more):
+        x = np.uint32(words[i] ^ (words[i] >> 11))
+        x = np.uint32(x ^ ((x << 7) & 0x9D2C5680))
+        x = np.uint32(x ^ ((x << 15) & 0xEFC60000))
+        block[i + 1] = x ^ (x >> 18)
+    state[mersenne.N_WORDS] += n_more
+    return n_more + 1
