@@ -1,4 +1,7 @@
-"""The members of extra-trees forests. Saved models name this module, so it cannot move."""
+"""The members of extra-trees forests.
+
+Pickles reach each class through its forest, which leaves this file free to move.
+"""
 
 import sklearn.tree
 
@@ -11,6 +14,10 @@ class ExtraTreeClassifier(
 ):
     """fastml's decision tree, with the defaults of `sklearn.tree.ExtraTreeClassifier`."""
 
+    __module__, __qualname__ = "fastml.ensemble", "ExtraTreesClassifier._member_class"
+
 
 class ExtraTreeRegressor(DecisionTreeRegressor, KernelEstimator, sklearn.tree.ExtraTreeRegressor):
     """fastml's decision tree, with the defaults of `sklearn.tree.ExtraTreeRegressor`."""
+
+    __module__, __qualname__ = "fastml.ensemble", "ExtraTreesRegressor._member_class"

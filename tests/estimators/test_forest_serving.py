@@ -161,3 +161,14 @@ def test_one_row_of_a_frame_gets_the_answer_of_the_batch(name):
     assert_array_equal(singly, soft_answer(forest, frame)[:9])
     with pytest.raises(ValueError, match="same order"):
         forest.predict(frame.iloc[:1, ::-1])
+
+
+@pytest.mark.parametrize("name", FORESTS)
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_a_saved_member_names_no_private_module(name, protocol):
+    X, y = np.eye(4), [0, 1, 1, 0]
+    member = make_forest(name).fit(X, y).estimators_[0]
+    saved = pickle.dumps(member, protocol)
+    assert b"fastml.ensemble._" not in saved
+    assert type(pickle.loads(saved)) is type(member)
+    assert_array_equal(pickle.loads(saved).predict(X), member.predict(X))
