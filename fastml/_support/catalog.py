@@ -23,7 +23,7 @@ class Entry(NamedTuple):
         return getattr(importlib.import_module(f"{package}.{self.module}"), self.name)
 
 
-_TREE_OPTIONS = "a `Criterion` object; `categorical_features` (scikit-learn 1.10)"
+_TREE_OPTIONS = "a `Criterion` object"
 _METRICS = "a callable or unlisted metric"
 
 CATALOG = {

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._support.sklearn_compat.forest import read_tree
+from fastml._support.categories import Categories
+from fastml._support.sklearn_compat.forest import has_categories, read_tree
 from fastml._support.sklearn_compat.tree import NEWER_FITTED_ATTRIBUTES
 from fastml.ensemble._packed import PackedTrees
 from fastml.tree._nodes import Nodes
@@ -51,7 +52,12 @@ class TreeEnsemble:
 
     def _current_trees(self) -> list[Nodes]:
         """Return the trees that predict now. An array of members is read row by row."""
-        return [_as_nodes(fit, self.n_features_in_) for fit in self._fits()]
+        trees = [_as_nodes(fit, self.n_features_in_) for fit in self._fits()]
+        categories = vars(self).get("_categories", {})
+        for member, tree in zip(_flat(vars(self).get("estimators_", ())), trees, strict=False):
+            if tree.routes is not None and not _numbers_alike(member, categories):
+                raise ValueError("A tree in estimators_ has other categories than the ensemble.")
+        return trees
 
     def _packed(self) -> PackedTrees:
         """Return `_pack` of the current trees, which is kept until they change."""
@@ -116,10 +122,24 @@ def _are_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
     return first is second or (len(first) == len(second) and all(map(operator.is_, first, second)))
 
 
+def _flat(members: Any) -> Any:
+    return members.ravel() if isinstance(members, np.ndarray) else members
+
+
+def _is_foreign(member: Any) -> bool:
+    return bool(getattr(member, "_fallback_cause", True))
+
+
+def _numbers_alike(member: Any, categories: Categories) -> bool:
+    if _is_foreign(member):
+        return has_categories(member, categories)
+    return member._categories == categories
+
+
 def _fits_of(members: Any) -> list[Any] | None:
     """Return the arrays of fastml's trees and the `Tree` of others; None if one has neither."""
-    members = members.ravel() if isinstance(members, np.ndarray) else members
-    try:
+    try:  # `_is_foreign` is spelt out, as every prediction runs this
+        members = _flat(members)
         return [m.tree_ if getattr(m, "_fallback_cause", True) else m._nodes for m in members]
     except AttributeError:
         return None

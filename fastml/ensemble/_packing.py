@@ -7,8 +7,11 @@ import numpy as np
 
 from fastml._kernels.forest.layout import (
     ADDRESS,
+    LEFT,
+    LIMIT,
     N_VALUES,
     ROOT,
+    ROUTED,
     TREE_FIELDS,
     WORDS_PER_PAIR,
     Forest,
@@ -17,6 +20,7 @@ from fastml._kernels.forest.layout import (
     pack_tree,
 )
 from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.tree.routes import NUMERIC
 from fastml._support.threads import run_blocks
 from fastml.tree._nodes import Nodes
 
@@ -41,19 +45,24 @@ def pack(
     is_read = _features_to_read(trees, n_features)
     column_of = (np.cumsum(is_read) * is_read).astype(np.uint32)
     can_vote = width > 1 and int(sizes.max()) << width.bit_length() <= 2**32
+    routes, routed = _gather_routes(trees)
     forest = Forest(
         words=aligned_zeros((int(roots[-1]),), np.uint32),
         trees=np.zeros((len(trees), len(TREE_FIELDS)), np.int64),
         n_keys=int(is_read.sum()) + 1,
         width=width,
         vote_bits=width.bit_length() if can_vote else 0,
+        routes=routes,
     )
     forest.trees[:, ROOT], forest.trees[:, N_VALUES] = roots[:-1], sizes * width
     point_at(forest, tables)
 
     def write(t: int) -> bool:
         source, scratch = Source(*_read_source(trees[t])), np.zeros((2, sizes[t]), np.uint32)
-        return pack_tree(source, tables[t], column_of, forest, t, scratch)
+        holds_shares = pack_tree(source, tables[t], column_of, forest, t, scratch)
+        if t in routed:
+            _point_at_routes(forest.words, scratch[0], *routed[t])
+        return holds_shares
 
     block = len(trees) * NODES_PER_TASK // int(sizes.sum()) + 1
     written = run_blocks(lambda start, stop: [*map(write, range(start, stop))], len(trees), block)
@@ -62,6 +71,26 @@ def pack(
 
 def point_at(forest: Forest, tables: Sequence[np.ndarray]) -> None:
     forest.trees[:, ADDRESS] = [table.ctypes.data for table in tables]
+
+
+def _gather_routes(
+    trees: Sequence[Nodes],
+) -> tuple[np.ndarray | None, dict[int, tuple[np.ndarray, int]]]:
+    """Return the table of routes; and for each tree that has any, their nodes and its first row."""
+    parts, routed, n_routes = [], {}, 0
+    for t, tree in enumerate(trees):
+        if tree.routes is not None:
+            splits = np.flatnonzero((tree.routes[:, 0] != NUMERIC) & (tree.children[:, 0] >= 0))
+            parts.append(tree.routes[splits])
+            routed[t], n_routes = (splits, n_routes), n_routes + len(splits)
+    return np.concatenate(parts) if n_routes else None, routed
+
+
+def _point_at_routes(words: np.ndarray, places: np.ndarray, splits: np.ndarray, first: int) -> None:
+    reached = np.flatnonzero(places[splits])  # a user may have cut a branch off
+    nodes = places[splits[reached]]
+    words[nodes + LIMIT] = first + reached
+    words[nodes + LEFT] += ROUTED
 
 
 def _features_to_read(trees: Sequence[Nodes], n_features: int) -> np.ndarray:

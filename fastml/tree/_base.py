@@ -12,11 +12,11 @@ from fastml._support.estimator import computes, lazy
 from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.tree import (
-    NEWER_FITTED_ATTRIBUTES,
     as_configured_sparse,
     build_tree,
     pruning_path_of_tree,
 )
+from fastml.tree._categories import SplitsCategories
 from fastml.tree._columns import read_columns
 from fastml.tree._growing import Grower
 from fastml.tree._input import check_finite, check_queries, check_training_data
@@ -27,11 +27,12 @@ from fastml.tree._targets import Targets
 
 SHARED_PARAMETERS = (
     "criterion splitter max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf "
-    "max_features random_state max_leaf_nodes min_impurity_decrease ccp_alpha monotonic_cst"
+    "max_features random_state max_leaf_nodes min_impurity_decrease ccp_alpha monotonic_cst "
+    "categorical_features"
 )
 
 
-class TreeMixin(ReportsProgress):
+class TreeMixin(SplitsCategories, ReportsProgress):
     """The fitted tree is `_nodes`, a dict with the fields of `Nodes`."""
 
     criterion: Any
@@ -40,6 +41,7 @@ class TreeMixin(ReportsProgress):
     n_features_in_: int
     random_state: Any
     _fallback_cause: str | None
+    _is_member = False  # of a forest with categories, and not fitted again since
 
     def _uncovered(self, X: Any) -> str | None:
         return None if isinstance(self.criterion, str) else "a Criterion object"
@@ -61,10 +63,12 @@ class TreeMixin(ReportsProgress):
             targets = self._read_targets(y, np.broadcast_to(1.0, n_rows))
         else:
             targets = self._read_targets(y, check_sample_weight(sample_weight, X, dtype=np.float64))
+        self._check_category_limits(self)
+        self.__dict__.pop("_is_member", None)
         seed = random_state.randint(LARGEST_DRAW)
         with self._report_fit(X, y, steps=None) as fit:
-            self._nodes = Grower(self, columns, room=room).grow(targets, seed, fit=fit)._asdict()
-            self.__dict__.update(NEWER_FITTED_ATTRIBUTES)
+            grower = Grower(self, columns, room=room, n_categories=self._count_categories())
+            self._nodes = grower.grow(targets, seed, fit=fit)._asdict()
 
     def _find_leaves(self, X: Any, check_input: bool) -> np.ndarray:
         return find_leaves(self._fitted_nodes(), check_queries(self, X, check_input))
@@ -79,10 +83,10 @@ class TreeMixin(ReportsProgress):
         """A copy of the tree as scikit-learn's `Tree`. Writing into it changes no prediction."""
         arrays = dict(self._nodes)
         left, right = arrays.pop("children").T
-        del arrays["routes"]
         return build_tree(
             n_features=self.n_features_in_,
             n_classes=getattr(self, "n_classes_", None),
+            n_categories=self._count_categories(),
             max_depth=arrays.pop("depth"),
             left=left,
             right=right,

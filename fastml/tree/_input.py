@@ -16,6 +16,8 @@ from fastml._support.validation import is_plain, record_features, validate, vali
 
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
+    X = tree._learn_categories(X)
+    names = vars(tree).get("feature_names_in_") if tree._categories else None
     if is_plain(X, 2) and is_plain(y, 1) and np.isfinite(y).all():
         # Narrow numbers may leave no room for presorting, and then every node reads columns.
         layout: Any = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
@@ -25,6 +27,8 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
         for_y = {"dtype": None, "ensure_2d": False}
         X, y = validate(tree, X, y, validate_separately=(for_X, for_y))
+    if names is not None:  # X lost them when its categories were numbered
+        tree.feature_names_in_ = names
     y, n_rows = y.reshape(-1, 1) if y.ndim < 2 else y, X.shape[0]
     if tree.criterion == "poisson":
         _check_counts(np.asarray(y, np.float64))
@@ -45,7 +49,14 @@ def check_finite(tree: Any, X: Any, columns: Columns) -> None:
 
 def check_queries(tree: Any, X: Any, check_values: bool) -> Any:
     """Return X as a C-ordered float32 array or a CSR matrix. Its shape is always checked."""
-    return validate_queries(tree, X, np.float32, check_values and "allow-nan")
+    if not tree._categories:
+        return validate_queries(tree, X, np.float32, check_values and "allow-nan")
+    if tree._is_member and not check_values:  # this is how scikit-learn's forests pass numbered X
+        return validate_queries(tree, X, np.float32, False, sparse_format=False)
+    rows = np.ascontiguousarray(tree._preprocess_X(X))
+    if check_values and np.isinf(rows).any():
+        assert_all_finite(rows, allow_nan=True, input_name="X")
+    return rows
 
 
 def _check_counts(y: np.ndarray) -> None:

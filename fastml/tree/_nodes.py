@@ -29,7 +29,7 @@ class Nodes(NamedTuple):
 
 def find_leaves(nodes: Nodes, X: Any) -> np.ndarray:
     """Return the leaf of each row of X: a C-ordered float32 array or a canonical CSR matrix."""
-    tree = walk.Branches(nodes.children, nodes.feature, nodes.threshold, nodes.missing_left)
+    tree = walk.Branches(*nodes[:4], nodes.routes)
     leaves = np.empty(X.shape[0], np.intp)
     if sparse.issparse(X):
         indices = X.indices.astype(np.int32, copy=False).view(np.uint32)

@@ -15,7 +15,7 @@ from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.inspection import partial_dependence
 
 import fastml
-from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
+from fastml.tree import DecisionTreeRegressor, export_text, plot_tree
 from tests.processes import run
 from tests.trees import CRITERIA, assert_same_tree, both, make_tree, mixed_data
 
@@ -287,15 +287,3 @@ def test_a_criterion_object_falls_back(monkeypatch):
         path = ours.cost_complexity_pruning_path(X, y)
     assert_array_equal(path.ccp_alphas, theirs.cost_complexity_pruning_path(X, y).ccp_alphas)
     assert ours.set_params(criterion="poisson", max_depth=1).fit(X, y).tree_.node_count == 3
-
-
-@pytest.mark.skipif(
-    "categorical_features" not in DecisionTreeClassifier().get_params(), reason="new in 1.10"
-)
-def test_categorical_features_fall_back(monkeypatch):
-    monkeypatch.delenv("FASTML_STRICT")
-    X, y = np.arange(4)[:, None], [0, 1, 0, 1]
-    model = DecisionTreeClassifier(categorical_features=[0])
-    with pytest.warns(fastml.FallbackWarning, match="categorical_features"):
-        assert_array_equal(model.fit(X, y).predict(X), y)
-    assert model.get_depth() == 1

@@ -2,18 +2,11 @@
 
 import numpy as np
 
-
-def leaf_of(tree, row):
-    node = 0
-    while tree.children[node, 0] >= 0:
-        value = float(np.float32(row[tree.feature[node]]))
-        goes_left = tree.missing_left[node] if np.isnan(value) else value <= tree.threshold[node]
-        node = tree.children[node, 0 if goes_left else 1]
-    return node
+from tests.reference.tree import path
 
 
 def find_leaves(trees, X):
-    return np.array([[leaf_of(tree, row) for tree in trees] for row in X])
+    return np.array([[path(tree, row)[-1] for tree in trees] for row in X])
 
 
 def add_values(trees, values, first_outputs, weights, X, sums):

@@ -36,6 +36,34 @@ def goes_left(values, threshold, missing_left):
     return np.where(np.isnan(values), missing_left, values.astype(np.float64) <= threshold)
 
 
+def follows_route_left(route, category):
+    """A subset has a bit for each category. A hash is Wellons' lowbias32 of seed and category."""
+    kind, *words = route.tolist()
+    if kind == 1:
+        return bool(words[int(category) // 32] >> int(category) % 32 & 1)
+    x = words[0] ^ int(category)
+    for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+        x = (x ^ x >> shift) * factor % 2**32
+    return bool(x & 1)
+
+
+def child(nodes, at, row):
+    value = np.float32(row[nodes.feature[at]])
+    if nodes.routes is not None and nodes.routes[at, 0] and not np.isnan(value):
+        left = follows_route_left(nodes.routes[at], value)
+    else:
+        left = nodes.missing_left[at] if np.isnan(value) else float(value) <= nodes.threshold[at]
+    return nodes.children[at, 0 if left else 1]
+
+
+def least_loss_after_a_subset(criterion, categories, y, weights):
+    """Return the least total loss of two children over all subsets; NaN is one more category."""
+    distinct, places = np.unique(categories, return_inverse=True)
+    lefts = (subset >> places & 1 == 1 for subset in range(1, 2 ** (len(distinct) - 1)))
+    totals = (sum(loss(criterion, y[s], weights[s]) for s in (left, ~left)) for left in lefts)
+    return min(totals, default=np.inf)
+
+
 def least_loss_after_a_split(criterion, X, y, weights):
     """Return the least total loss of two children; infinity if the rows cannot be split."""
     least = np.inf
@@ -67,8 +95,7 @@ def path(nodes, row):
     """Return the nodes that one row visits."""
     visited = [0]
     while nodes.children[at := visited[-1], 0] >= 0:
-        left = goes_left(row[nodes.feature[at]], nodes.threshold[at], nodes.missing_left[at])
-        visited.append(nodes.children[at, 0 if left else 1])
+        visited.append(child(nodes, at, row))
     return visited
 
 

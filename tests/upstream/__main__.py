@@ -13,7 +13,7 @@ import pytest
 
 from fastml._support.catalog import CATALOG
 
-TREES = ["tree.tests.test_tree", "tree.tests.test_monotonic_tree", "tree.tests.test_export"]
+TREES = [f"tree.tests.test_{topic}" for topic in ("tree", "monotonic_tree", "export", "split")]
 FORESTS = ["ensemble.tests.test_forest", "tree.tests.test_monotonic_tree"]
 HISTOGRAMS = [
     f"ensemble._hist_gradient_boosting.tests.test_{topic}"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from fastml._support.sklearn_compat.tree import HAS_CATEGORIES
 from fastml.ensemble import RandomForestClassifier
 
 X, Y = np.eye(4), np.array([0, 1, 1, 0])
@@ -16,4 +17,11 @@ def _grow_and_ask() -> object:
     return forest.predict(X[:1]), forest.decision_path(sparse.csr_array(X))
 
 
+def _follow_routes() -> object:
+    forest = RandomForestClassifier(20, categorical_features=[0, 1], random_state=0).fit(X, Y)
+    return forest.predict(X), forest.predict(X[:1]), forest.apply(X)
+
+
 JOBS: list[Callable[[], object]] = [_grow_and_ask]
+if HAS_CATEGORIES:
+    JOBS.append(_follow_routes)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from fastml._support.sklearn_compat.tree import HAS_CATEGORIES
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._strategy import LEAST_ROWS_TO_COMPACT
 
@@ -22,6 +23,10 @@ def _compact() -> object:
     return DecisionTreeClassifier(splitter="random").fit(rows, np.resize(Y, len(rows)))
 
 
+def _split_categories(kind: type, weights: np.ndarray | None = None) -> object:
+    return kind(categorical_features=[0]).fit(X, Y, weights).predict(X)
+
+
 JOBS: list[Callable[[], object]] = [
     _prune_and_walk,
     _compact,
@@ -29,3 +34,9 @@ JOBS: list[Callable[[], object]] = [
     partial(DecisionTreeRegressor().fit, X, Y),
     partial(DecisionTreeRegressor(criterion="absolute_error").fit, X, Y),
 ]
+if HAS_CATEGORIES:
+    JOBS += [
+        partial(_split_categories, DecisionTreeClassifier),
+        partial(_split_categories, DecisionTreeClassifier, np.full(4, 0.5)),
+        partial(_split_categories, DecisionTreeRegressor),
+    ]

@@ -13,6 +13,7 @@ ZERO_KEY = 2**31
 MISSING_KEY = 2**32 - 1
 MAGNITUDE_BITS = 0x7FFFFFFF
 INFINITY_BITS = 0x7F800000
+LAST_CATEGORY_BITS = 0x4B7FFFFF  # 2^24 - 1
 
 
 @helper
@@ -21,6 +22,12 @@ def key_of(bits: np.int32) -> np.uint32:
     magnitude = np.int64(bits) & MAGNITUDE_BITS
     key = np.uint32(ZERO_KEY - magnitude if bits < 0 else ZERO_KEY + magnitude)
     return np.uint32(MISSING_KEY) if magnitude > INFINITY_BITS else key
+
+
+@helper
+def category_of(key: np.uint32) -> np.float32:
+    """Undo `key_of` for the number of a category. Any other key gives some number in range."""
+    return np.int32(min(max(int(np.int64(key)) - ZERO_KEY, 0), LAST_CATEGORY_BITS)).view(np.float32)
 
 
 @kernel

@@ -13,6 +13,9 @@ A leaf reads column 0, whose key exceeds no limit, and is its own left child: fu
 row where it is. That frees its limit to hold the leaf's number, above a few bits for its *vote*:
 k + 1 if its values are one in place k and zero elsewhere, and 0 if they must be looked up.
 Node 0 is a leaf of no tree, on which idle lanes wait.
+
+A split of categories adds ROUTED to its left, and its limit is its row in the table of routes.
+That number lies between the two keys of NaN, so a missing value needs no route.
 """
 
 from typing import NamedTuple
@@ -24,6 +27,7 @@ from fastml._kernels.forest.keys import key_of
 
 COLUMN, LIMIT, LEFT, COLUMN_WITH_NAN = np.arange(0, 8, 2, dtype=np.uint64)
 WORDS_PER_PAIR = 8
+ROUTED = 2
 # The columns of `Forest.trees`. STRIDE is the depth at which a typical row meets its leaf. A tree's
 # values, (nodes, width), stay where they are: N_VALUES of them, from ADDRESS on.
 ROOT, STRIDE, FIRST_OUTPUT, ADDRESS, N_VALUES = TREE_FIELDS = range(5)
@@ -37,6 +41,7 @@ class Forest(NamedTuple):
     n_keys: int  # in a row of a tile without NaN
     width: int
     vote_bits: int  # 0 if no leaf is to vote
+    routes: np.ndarray | None  # None if all splits are numeric
 
 
 class Source(NamedTuple):
@@ -68,7 +73,8 @@ def pack_tree(
 ) -> bool:
     """Write tree t from its ROOT on, and set its STRIDE. Tell whether its leaves hold shares.
 
-    Shares are values from 0 to 1. The root has a pair to itself. `scratch` is (2, nodes) of zeros.
+    Shares are values from 0 to 1. The root has a pair to itself. `scratch` is (2, nodes) of zeros;
+    its first row gets the place of each node.
     """
     places, depths, words = scratch[0], scratch[1], forest.words
     places[0] = root = forest.trees[t, ROOT]

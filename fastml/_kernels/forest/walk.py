@@ -14,7 +14,18 @@ from typing import TypeAlias
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
-from fastml._kernels.forest.layout import COLUMN, COLUMN_WITH_NAN, LEFT, LIMIT, ROOT, STRIDE, Forest
+from fastml._kernels.forest.keys import MISSING_KEY, category_of
+from fastml._kernels.forest.layout import (
+    COLUMN,
+    COLUMN_WITH_NAN,
+    LEFT,
+    LIMIT,
+    ROOT,
+    ROUTED,
+    STRIDE,
+    Forest,
+)
+from fastml._kernels.tree.routes import goes_left
 
 LANES = 8
 FLIGHT_SIZE = 256
@@ -65,9 +76,36 @@ def fly(
     stride = max(stride // len(trees), 1)
     later_stride = max(stride // 4, LEAST_LATER_STRIDE)
     columns = forest.words[COLUMN if keys.shape[1] == forest.n_keys else COLUMN_WITH_NAN :]
+    terrain = forest.words, columns, keys
+    n_walking = _follow_routes(terrain, forest.routes, flight, n_walking)
     while n_walking > 0:
-        n_walking = _advance((forest.words, columns, keys), flight, n_walking, stride)
+        n_walking = _advance(terrain, flight, n_walking, stride)
         stride = later_stride
+
+
+@helper
+def _follow_routes(
+    terrain: Terrain, routes: np.ndarray | None, flight: np.ndarray, n_walking: int
+) -> int:
+    """If there are routes, take all walkers to their leaves. Return how many have yet to arrive.
+
+    Such a step is too long for eight to share the registers, so walkers take one each in turn.
+    """
+    if routes is None:
+        return n_walking
+    words, columns, keys = terrain
+    while n_walking > 0:
+        n_turns, n_walking = n_walking, 0
+        for turn in range(n_turns):
+            node, row = _take(flight, turn)
+            key, limit, left = keys[row, columns[node]], words[node + LIMIT], words[node + LEFT]
+            is_routed = (left & ROUTED != 0) & (key != 0) & (key != MISSING_KEY)
+            # Any other node tries route 0 in vain, which is quicker than a mispredicted branch.
+            by_route = not goes_left(routes[np.uint64(limit * is_routed)], category_of(key))
+            goes_right = (is_routed & by_route) | ((not is_routed) & (key > limit))
+            child = np.uint64(left - (left & ROUTED) + goes_right)
+            n_walking = _put(words, flight, turn, child, n_walking)
+    return 0
 
 
 @helper

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
+from fastml._kernels.tree.routes import NUMERIC, goes_left
 
 GROUP = 64
 
@@ -22,12 +23,24 @@ class Branches(NamedTuple):
     feature: np.ndarray
     threshold: np.ndarray
     missing_left: np.ndarray
+    routes: np.ndarray | None
 
 
 @helper
 def _child(tree: Branches, node: np.uint32, value: np.float32) -> np.uint32:
     goes_right = (value > tree.threshold[node]) | ((value != value) & (not tree.missing_left[node]))
+    goes_right = _heed_route(tree.routes, node, value, goes_right)
     return np.uint32(tree.children[node, np.uint8(goes_right)])
+
+
+@helper
+def _heed_route(
+    routes: np.ndarray | None, node: np.uint32, value: np.float32, goes_right: bool
+) -> bool:
+    if routes is None:
+        return goes_right
+    is_routed = routes[node, 0] != NUMERIC and value == value
+    return not goes_left(routes[node], value) if is_routed else goes_right
 
 
 @kernel

@@ -3,11 +3,15 @@
 from typing import Any
 
 from sklearn.base import _fit_context
-from sklearn.utils.validation import _check_sample_weight
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _check_categorical_features, _check_sample_weight
 
+categorical_mask = _check_categorical_features
 check_sample_weight = _check_sample_weight
 # Validates the parameters before a fit, and tears its callbacks down afterwards.
 fit_context = _fit_context(prefer_skip_nested_validation=True)
+# Takes rows or columns of an array, a list or any kind of frame.
+take = _safe_indexing
 
 
 def has_callbacks(estimator: Any) -> bool:

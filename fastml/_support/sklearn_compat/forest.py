@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble._bootstrap import _get_n_samples_bootstrap
 
+from fastml._support.sklearn_compat.tree import HAS_CATEGORIES
+
 # Turns `max_samples` into a count, and warns if a fraction gives very few rows.
 count_draws = _get_n_samples_bootstrap
 
@@ -17,6 +19,9 @@ def read_tree(tree: Any) -> dict[str, Any]:
     is_ordered = ((splits[:, None] < below) & (below < tree.node_count)).all()
     if not is_ordered or len(np.unique(below)) < below.size or (tree.feature[splits] < 0).any():
         raise ValueError("A tree in estimators_ is corrupt: its nodes do not form a tree.")
+    routes = None
+    if HAS_CATEGORIES and (tree._n_categories >= 0).any():
+        routes = np.column_stack([tree.split_kind.clip(0), tree._left_cat_bitset]).astype(np.uint32)
     return {
         "children": children.astype(np.int32),
         "feature": tree.feature.clip(max=2**31 - 1).astype(np.int32),
@@ -27,4 +32,14 @@ def read_tree(tree: Any) -> dict[str, Any]:
         "weight": tree.weighted_n_node_samples.copy(),
         "value": tree.value.copy(),
         "depth": tree.max_depth,
+        "routes": routes,
     }
+
+
+def has_categories(member: Any, categories: dict[int, list[Any]]) -> bool:
+    """Tell whether scikit-learn fitted this tree on these. A forest's member knows only counts."""
+    counts = {j: n for j, n in enumerate(member.tree_._n_categories.tolist()) if n >= 0}
+    if counts != {j: len(values) for j, values in categories.items()}:
+        return False
+    own = getattr(member._categorical_encoder, "categories_", ())
+    return all(a[: len(b)].tolist() == b for a, b in zip(own, categories.values(), strict=False))

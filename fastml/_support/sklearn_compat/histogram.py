@@ -12,17 +12,14 @@ from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
 from sklearn.ensemble._hist_gradient_boosting.common import PREDICTOR_RECORD_DTYPE
 from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
-from sklearn.utils import _safe_indexing, check_array
-from sklearn.utils.validation import _check_categorical_features, _check_monotonic_cst, _check_y
+from sklearn.utils import check_array
+from sklearn.utils.validation import _check_monotonic_cst, _check_y
 
 # From 1.10, `early_stopping="auto"` is on whenever there is an `X_val`.
 X_VAL_STOPS_EARLY = not sklearn.__version__.startswith("1.9.")
 
-categorical_mask = _check_categorical_features
 check_targets = _check_y
 monotonic_directions = _check_monotonic_cst
-# Takes rows or columns of an array, a list or any kind of frame.
-take = _safe_indexing
 
 
 def interaction_groups(model: Any) -> list[set[int]]:

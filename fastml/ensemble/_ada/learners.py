@@ -36,14 +36,13 @@ GROWN_AS = {
 }
 
 
-def as_plain_tree(estimator: Any, kind: type) -> Any:
-    """Return a fastml tree of this kind like `estimator`, or None if that needs its own `fit`."""
+def as_own_tree(estimator: Any, kind: type) -> Any:
+    """Return a fastml tree of this kind like `estimator`, or None if no kernel can grow that."""
     if GROWN_AS.get(type(estimator)) is not kind:
         return None
     check_parameters(estimator)
     tree = kind(**estimator.get_params())
-    has_categories = getattr(tree, "categorical_features", None) is not None
-    return None if has_categories or tree._unknown_parameter() or tree._uncovered(None) else tree
+    return None if tree._unknown_parameter() or tree._uncovered(None) else tree
 
 
 def saved_parameters(tree: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from fastml._support.progress import ReportsProgress, Task
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.boosting import refuse_routing
 from fastml._support.validation import validate, validate_queries
-from fastml.ensemble._ada.learners import AnyLearners, as_plain_tree, saved_parameters
+from fastml.ensemble._ada.learners import AnyLearners, as_own_tree, saved_parameters
 from fastml.ensemble._ada.shares import Shares
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
 from fastml.ensemble._weak_trees import as_float32, room_beside
@@ -60,8 +60,10 @@ class Rounds(ReportsProgress, TreeEnsemble):
             self.__dict__.pop(name, None)
         if self.estimator is not None:
             self.__dict__["estimator_"] = self.estimator
-        tree, room = as_plain_tree(self.estimator_, self._tree_class), room_beside(X)
-        options = ANY_ARRAY if tree is None else as_float32(X)
+        tree, room = as_own_tree(self.estimator_, self._tree_class), room_beside(X)
+        # A categorical tree numbers the categories of the rows that it is given, so it fits itself.
+        is_plain = tree is not None and getattr(tree, "categorical_features", None) is None
+        options = as_float32(X) if is_plain else ANY_ARRAY
         is_numeric = not is_classifier(self)
         X, y = validate(self, X, y, accept_sparse=["csr", "csc"], y_numeric=is_numeric, **options)
         shares = Shares(
@@ -73,8 +75,8 @@ class Rounds(ReportsProgress, TreeEnsemble):
             raise ValueError(f"{type(self.estimator_).__name__} doesn't support sample_weight.")
 
         learners: Any
-        if tree is None:
-            learners = AnyLearners(self.estimator_, X, y)
+        if not is_plain:
+            learners = AnyLearners(self.estimator_ if tree is None else tree, X, y)
             self._tree_parameters, self.estimators_ = None, []
         else:
             learners = self._tree_learners(tree, X, y, n_rounds, room)

@@ -13,19 +13,20 @@ from fastml._support.config import thread_count
 from fastml._support.progress import UNWATCHED, ReportsProgress, Task
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.forest import count_draws
-from fastml._support.sklearn_compat.tree import NEWER_FITTED_ATTRIBUTES
 from fastml.ensemble._forest.growing import Nursery, require_room
 from fastml.ensemble._forest.model import FittedForest
 from fastml.ensemble._forest.out_of_bag import predict_out_of_bag
 from fastml.ensemble._sampling import Sampling, as_chances
 from fastml.tree._columns import read_columns
+from fastml.tree._growing import Grower
 from fastml.tree._input import check_finite, check_training_data
+from fastml.tree._rules import count_features
 from fastml.tree._targets import Targets
 
 SHARED_PARAMETERS = (
     "n_estimators criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf "
     "max_features max_leaf_nodes min_impurity_decrease bootstrap oob_score n_jobs random_state "
-    "verbose warm_start ccp_alpha max_samples monotonic_cst"
+    "verbose warm_start ccp_alpha max_samples monotonic_cst categorical_features"
 )
 MOST_DRAWS = 2**31 - 1
 # A watched fit reports after every so many trees for each thread.
@@ -61,7 +62,13 @@ class ForestMixin(FittedForest, ReportsProgress):
     def _grow(self, X: Any, y: Any, sample_weight: Any) -> None:
         n_grown = len(self) if self.warm_start and hasattr(self, "n_outputs_") else 0
         before, given_bytes = self._problem() if n_grown else None, getattr(X, "nbytes", None)
+        had_categories = bool(self._categories)
         X, y = self._check_data(X, y)
+        if n_grown and (had_categories or self._categories):
+            raise ValueError(
+                "warm_start is not supported with categorical features, as each fit numbers its "
+                "own categories."
+            )
         columns = read_columns(X)
         check_finite(self, X, columns)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, X)
@@ -75,7 +82,7 @@ class ForestMixin(FittedForest, ReportsProgress):
         sampling = self._plan_sampling(len(y), weights)
         self._sampling = sampling._asdict()
         seeds, template = self._draw_seeds(n_grown), self._member_class(**self._tree_parameters())
-        self.__dict__.update(NEWER_FITTED_ATTRIBUTES)
+        self._check_category_limits(template)
         if not n_grown:
             self._forget_trees()
 
@@ -88,9 +95,11 @@ class ForestMixin(FittedForest, ReportsProgress):
         batch = TREES_PER_REPORT * thread_count()
         with self._report_fit(X, y, steps=-(-len(seeds) // batch)) as fit:
             if seeds:
-                nursery = Nursery(template, columns, room, sampling, weigh, seeds, self.verbose)
+                grower = Grower(template, columns, len(seeds), room, True, self._count_categories())
+                n_values = len(y) * count_features(template.max_features, self.n_features_in_)
+                nursery = Nursery(grower, n_values, sampling, weigh, seeds, self.verbose)
                 self._add_trees(nursery, seeds, len(seeds) if fit is UNWATCHED else batch, fit)
-                del nursery  # its buffers make room for the packed trees
+                del grower, nursery  # their buffers make room for the packed trees
             if self.oob_score and (seeds or not hasattr(self, "oob_score_")):
                 means = predict_out_of_bag(self._packed(), self._current_seeds(), sampling, X)
                 self._score_out_of_bag(targets, means)

@@ -1,12 +1,10 @@
 """Growing a forest's trees on the pool, each on its own sample of the rows."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fastml._kernels.forest.bootstrap import fill_urn
-from fastml._kernels.tree.columns import Columns
 from fastml._support.memory import require_memory
 from fastml._support.progress import Task
 from fastml._support.threads import run_blocks
@@ -14,7 +12,6 @@ from fastml.ensemble._forest.verbose import Log
 from fastml.ensemble._members import Saved
 from fastml.ensemble._sampling import Sampling, draw_for_tree
 from fastml.tree._growing import Grower
-from fastml.tree._rules import count_features
 from fastml.tree._targets import Targets
 
 BYTES_OF_AN_EMPTY_TREE = 1500
@@ -23,26 +20,23 @@ LEAST_VALUES_FOR_THREADS = 1500
 
 
 class Nursery:
-    """Grows a tree like `template` for each seed. `weigh` makes targets of a bootstrap's counts.
+    """Grows a tree for each seed. `weigh` makes targets of a bootstrap's counts.
 
-    Without a bootstrap it is given None. `room` is the memory that copies of X may take.
+    Without a bootstrap it is given None. A tree's root searches `n_values` of X.
     """
 
     def __init__(
         self,
-        template: Any,
-        columns: Columns,
-        room: float,
+        grower: Grower,
+        n_values: int,
         sampling: Sampling,
         weigh: Callable[[np.ndarray | None], Targets],
         seeds: list[int],
         verbose: int,
     ) -> None:
-        self._grower = Grower(template, columns, len(seeds), room, in_threads=True)
-        self._sampling, self._urn = sampling, fill_urn(sampling.chances)
+        self._grower, self._sampling, self._urn = grower, sampling, fill_urn(sampling.chances)
         self._weigh, self._seeds, self._log = weigh, seeds, Log(verbose, len(seeds))
-        n_searched = count_features(template.max_features, len(columns.profiles))
-        self._is_small = columns.n_rows * n_searched < LEAST_VALUES_FOR_THREADS
+        self._is_small = n_values < LEAST_VALUES_FOR_THREADS
         self._brake = Task(None, {}, None)
         self.trees: list[Saved] = []
 

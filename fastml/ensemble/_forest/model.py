@@ -18,6 +18,7 @@ from fastml.ensemble._forest.verbose import Log
 from fastml.ensemble._members import Saved, TreeEnsemble, as_member
 from fastml.ensemble._packed import PackedTrees
 from fastml.ensemble._sampling import Sampling, list_draws
+from fastml.tree._categories import SplitsCategories
 from fastml.tree._nodes import STEPS_PER_TASK, Nodes, ancestry, importances
 
 # scikit-learn's constructor sets these, to its own objects and its own version's names.
@@ -38,7 +39,7 @@ def serves(method: Method) -> Method:
     return cast(Method, routed)
 
 
-class FittedForest(TreeEnsemble):
+class FittedForest(SplitsCategories, TreeEnsemble):
     """Tree t has the `random_state` `_seeds[t]`, and the other parameters `_parameters[t]`.
 
     Those may change between warm starts. `_sampling` has the fields of the last fit's `Sampling`.
@@ -60,7 +61,7 @@ class FittedForest(TreeEnsemble):
         return self.n_outputs_, max(map(len, self._classes_by_output()), default=1)
 
     def _tree_parameters(self) -> dict[str, Any]:
-        names = set(self.estimator_params) - {"random_state"}
+        names = set(self.estimator_params) - {"random_state", "categorical_features"}
         return {name: getattr(self, name) for name in sorted(names)}
 
     def _with_more_trees(self, trees: list[Saved], seeds: list[int]) -> dict[str, Any]:
@@ -80,7 +81,11 @@ class FittedForest(TreeEnsemble):
         # As in scikit-learn, a member knows the classes by their numbers.
         classes = [np.arange(len(names), dtype=np.float64) for names in self._classes_by_output()]
         numbers = classes[0] if len(classes) == 1 else classes or None
-        return as_member(member, tree, self.n_features_in_, numbers)
+        as_member(member, tree, self.n_features_in_, numbers)
+        if self._categories:
+            member.categorical_features = member.is_categorical_ = self.is_categorical_
+            member._categories, member._is_member = self._categories, True
+        return member
 
     def _build_members(self, trees: list[Saved]) -> list[Any]:
         return list(map(self._member, trees, self._seeds, self._parameters))
@@ -100,7 +105,10 @@ class FittedForest(TreeEnsemble):
         """Check X, and put a method of `PackedTrees` to it."""
         packed = self._packed()
         log = Log(self.verbose, packed.n_trees) if self.verbose else None
-        if (rows := plain_queries(self, X)) is None:
+        rows: Any
+        if self._categories:
+            rows = self._preprocess_X(X)
+        elif (rows := plain_queries(self, X)) is None:
             rows = validate_queries(self, X, np.float32, "allow-nan")
         answer = question(packed, rows)
         if log:

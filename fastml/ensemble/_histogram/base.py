@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._support.categories import Codes, look_up, number
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress
@@ -14,7 +15,7 @@ from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat import histogram as compat
 from fastml.ensemble._histogram.bins import Bins, find_edges
 from fastml.ensemble._histogram.boosting import Rows
-from fastml.ensemble._histogram.columns import Codes, learn_columns, look_up, number, read_columns
+from fastml.ensemble._histogram.columns import learn_columns, read_columns
 from fastml.ensemble._histogram.export import Exports
 from fastml.ensemble._histogram.fitting import Fit
 from fastml.ensemble._histogram.stopping import hold_out

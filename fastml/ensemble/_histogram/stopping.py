@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import resample
 
 from fastml._support.progress import Snapshot
-from fastml._support.sklearn_compat.histogram import take
+from fastml._support.sklearn_compat import take
 from fastml.ensemble._histogram.boosting import Rows
 from fastml.ensemble._losses import Loss
 

@@ -1,0 +1,149 @@
+"""Reading an X with categorical columns as numbers.
+
+A category becomes its place among the column's sorted categories, and a missing or unknown one
+becomes NaN. Numeric columns may come back holding infinity.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from fastml._support.sklearn_compat import categorical_mask, take
+from fastml._support.validation import check_sparse_structure
+
+PLAIN_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+MOST_ROWS_READ_AS_OBJECTS = 32
+
+Categories = dict[int, list[Any]]  # for each categorical column, in order. Saved models hold this
+Codes = dict[int, dict[Any, float]]  # for each categorical column, the number of each category
+
+
+def find_categorical(X: Any, categorical_features: Any) -> np.ndarray | None:
+    """Return a mask of the columns that the parameter names; None if it names none."""
+    needs_shape = not (categorical_features is None or isinstance(categorical_features, str))
+    table = _as_table(X) if needs_shape and not sparse.issparse(X) else X
+    mask = categorical_mask(table, categorical_features)
+    return None if mask is None else mask.copy()
+
+
+def learn_categories(model: Any, X: Any, dtype: type) -> tuple[np.ndarray, Categories]:
+    """Return the training rows, and the categories of `model.is_categorical_`. Record features."""
+    validate_data(model, X := _as_table(X), skip_check_array=True)
+    values, categories = _read_numbers(model, X, dtype), {}
+    for j in np.flatnonzero(model.is_categorical_).tolist():
+        distinct, places = _factorize(take(X, j, axis=1))
+        present = [value for value in distinct if not _is_missing(value)]
+        categories[j] = sorted(present, key=lambda value: (isinstance(value, str), value))
+        values[:, j] = look_up(model, j, distinct, number(categories[j]))[places]
+    return values, categories
+
+
+def encode(model: Any, X: Any, codes: Codes, dtype: type) -> np.ndarray:
+    """Return the rows for a fitted model."""
+    if (values := _read_few(model, X, codes, dtype)) is not None:
+        return values
+    validate_data(model, X := _as_table(X), reset=False, skip_check_array=True)
+    values = _read_numbers(model, X, dtype)
+    for j, known in codes.items():
+        distinct, places = _factorize(take(X, j, axis=1))
+        values[:, j] = look_up(model, j, distinct, known)[places]
+    return values
+
+
+def number(categories: list[Any]) -> dict[Any, float]:
+    return {category: float(code) for code, category in enumerate(categories)}
+
+
+def look_up(model: Any, j: int, values: list[Any], known: dict[Any, float]) -> np.ndarray:
+    """Return the numbers of some values of column j."""
+    is_text = {isinstance(category, str) for category in known}
+    for value in values:
+        if known and not _is_missing(value) and isinstance(value, str) not in is_text:
+            raise ValueError(
+                f"Categorical feature {feature_name(model, j)} holds {value!r}, but its categories "
+                f"in training were of another type, such as {next(iter(known))!r}."
+            )
+    return np.array([np.nan if _is_missing(v) else known.get(v, np.nan) for v in values])
+
+
+def feature_name(model: Any, j: int) -> str:
+    """Name column j in an error."""
+    names = vars(model).get("feature_names_in_")
+    return f"at index {j}" if names is None else repr(names[j])
+
+
+def _as_table(X: Any) -> Any:
+    if hasattr(X, "columns"):
+        return X
+    check_sparse_structure(X)
+    return check_array(X, dtype=None if hasattr(X, "dtype") else object, ensure_all_finite=False)
+
+
+def _read_numbers(model: Any, X: Any, dtype: type) -> np.ndarray:
+    """Return an array like X in which the numeric columns are filled in."""
+    if X.shape[0] == 0:
+        raise ValueError(f"Found X with 0 sample(s) (shape={X.shape}), but at least 1 is required.")
+    values, numeric = np.empty(X.shape, dtype, "F"), np.flatnonzero(~model.is_categorical_)
+    if len(numeric):
+        columns, kept = take(X, numeric, axis=1), [dtype, np.float32, np.uint8]
+        values[:, numeric] = check_array(columns, dtype=kept, ensure_all_finite=False)
+    return values
+
+
+def _read_few(model: Any, X: Any, codes: Codes, dtype: type) -> np.ndarray | None:
+    """Read a few plain rows of known categories without the general checks, which take far longer
+    than predicting. Return None for anything else.
+    """
+    rows = _list_few_rows(X, vars(model).get("feature_names_in_"))
+    if not rows or any(len(row) != model.n_features_in_ for row in rows):
+        return None
+    for row in rows:
+        for j, known in codes.items():
+            row[j] = np.nan if _is_missing(row[j]) else known.get(row[j])
+    is_plain = all(isinstance(value, PLAIN_NUMBERS) for row in rows for value in row)
+    return np.array(rows, dtype) if is_plain else None
+
+
+def _list_few_rows(X: Any, names: np.ndarray | None) -> list[list[Any]] | None:
+    """Copy a short array or list, or a short frame whose columns have just these names."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    frames = pandas and pandas.DataFrame, polars and polars.DataFrame
+    is_expected = type(X) in ((np.ndarray, list) if names is None else frames)
+    if not is_expected or getattr(X, "ndim", 2) != 2 or not 0 < len(X) <= MOST_ROWS_READ_AS_OBJECTS:
+        return None
+    if type(X) is list:
+        return [*map(list, X)] if all(type(row) in (list, tuple) for row in X) else None
+    if names is None:
+        return X.tolist()
+    if type(X) is frames[1]:
+        return [*map(list, X.rows())] if X.columns == names.tolist() else None
+    if X.columns.tolist() != names.tolist():
+        return None
+    # pandas reads one row five times sooner than a table of one row.
+    is_one_row = len(X) == 1 and (first := X.iloc[0]).dtype == object
+    return [first.tolist()] if is_one_row else X.to_numpy(object).tolist()
+
+
+def _factorize(column: Any) -> tuple[list[Any], np.ndarray]:
+    """Return the distinct values of a column, and each row's place among them."""
+    coded: Any = getattr(column, "array", None)
+    if hasattr(coded, "codes"):  # categorical, in pandas
+        places, listed = coded.codes.astype(np.intp) + 1, [None, *coded.categories.tolist()]
+        counts = np.bincount(places, minlength=len(listed))
+        return [value if n else None for value, n in zip(listed, counts, strict=True)], places
+    values = np.asarray(column)
+    if values.dtype != object:
+        distinct = np.unique(values)
+        return distinct.tolist(), np.searchsorted(distinct, values)
+    place_of = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return list(place_of), np.fromiter(map(place_of.get, values), np.intp, len(values))
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN, NaT and pandas' NA, of which the last three do not equal themselves."""
+    equals_itself = value is not None and value == value
+    return not (isinstance(equals_itself, (bool, np.bool_)) and equals_itself)
