@@ -7,10 +7,10 @@ import sklearn.cluster
 from scipy import sparse
 from sklearn.svm import SVC
 
-import fastml
+import fastml.tree
 from fastml._commands import duel, showcase
 from fastml._commands.main import main
-from fastml._support.catalog import CATALOG
+from fastml._support.catalog import CATALOG, Level
 from tests.samples import blobs, make
 
 X, y = blobs(150)
@@ -25,7 +25,8 @@ def one_run(monkeypatch):
 def test_compare_takes_a_users_model_and_frame(name, capsys):
     model = make(name, max_iter=500) if name == "TSNE" else make(name)
     result = fastml.compare(model, pd.DataFrame(X, columns=list("abcd")), y)
-    assert result.agreement == pytest.approx(1, abs=0.1 if name == "TSNE" else 0)
+    is_identical = CATALOG[name].level is Level.IDENTICAL
+    assert result.agreement == pytest.approx(1, abs=0 if is_identical else 0.1)
     assert result.speedup == result.sklearn_seconds / result.fastml_seconds
     assert not hasattr(model, "n_features_in_")
     printed = capsys.readouterr().out
@@ -35,6 +36,13 @@ def test_compare_takes_a_users_model_and_frame(name, capsys):
 
 def test_compare_seeds_both_sides_and_takes_sparse_data():
     assert fastml.compare(sklearn.cluster.KMeans(7), sparse.csr_array(X)).agreement == 1
+
+
+def test_compare_gives_each_library_its_own_members():
+    parameters = {"estimator": fastml.tree.DecisionTreeClassifier(max_depth=2)}
+    for package in "fastml", "sklearn":
+        member = duel._twin(CATALOG["AdaBoostClassifier"], package, parameters).estimator
+        assert (type(member).__module__.partition(".")[0], member.max_depth) == (package, 2)
 
 
 def test_compare_notices_different_answers():
@@ -62,3 +70,5 @@ def test_an_unknown_name_lists_the_known_ones(capsys):
 
 def test_every_estimator_has_a_showcase():
     assert list(showcase.JOBS) == list(CATALOG)
+    for name, job in showcase.JOBS.items():
+        assert job.parameters.keys() <= make(name).get_params().keys()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import train_test_split
 from sklearn.utils import get_tags
 
@@ -35,8 +36,8 @@ def duel(estimator: Any, X: Any, y: Any, announce: Callable[[str], object]) -> C
     parameters = estimator.get_params(deep=False)
     if parameters.get("random_state", 0) is None:
         parameters["random_state"] = 0
-    ours, theirs = (entry.load(package)(**parameters) for package in ("fastml", "sklearn"))
-    data = _hold_out(ours, X, y)
+    ours, theirs = (_twin(entry, package, parameters) for package in ("fastml", "sklearn"))
+    data, truth = _hold_out(ours, X, y)
 
     announce(f"{entry.name}: compiling or loading kernels")
     answer(clone(ours), *data)
@@ -45,11 +46,15 @@ def duel(estimator: Any, X: Any, y: Any, announce: Callable[[str], object]) -> C
     announce(f"{entry.name}: scikit-learn")
     their_seconds, their_answer = _best_time(theirs, data)
 
-    if entry.level is Level.SAME_QUALITY:
+    if entry.level is Level.IDENTICAL:
+        agreement, measure = share_equal(our_answer, their_answer), "answers equal"
+    elif truth is not None:
+        score = accuracy_score if is_classifier(ours) else r2_score
+        agreement = float(score(truth, our_answer) / score(truth, their_answer))
+        measure = "score, relative to scikit-learn's"
+    else:
         kept = _neighbours_kept(ours, X, our_answer, their_answer)
         agreement, measure = kept[0] / kept[1], "neighbours kept, relative to scikit-learn's"
-    else:
-        agreement, measure = share_equal(our_answer, their_answer), "answers equal"
     shape = " x ".join(f"{size:,}" for size in np.shape(X))
     speedup = their_seconds / our_seconds
     return Comparison(entry.name, shape, their_seconds, our_seconds, speedup, agreement, measure)
@@ -74,22 +79,36 @@ def share_equal(ours: np.ndarray, theirs: np.ndarray) -> float:
     return float(np.mean(equal))
 
 
-def _entry_of(estimator: Any) -> Entry:
+def _find_entry(estimator: Any) -> Entry | None:
     entry = CATALOG.get(type(estimator).__name__)
-    if entry is None or type(estimator) not in (entry.load(), entry.load("sklearn")):
+    return entry if entry and type(estimator) in (entry.load(), entry.load("sklearn")) else None
+
+
+def _entry_of(estimator: Any) -> Entry:
+    if (entry := _find_entry(estimator)) is None:
         raise TypeError(
             f"fastml.compare takes an instance of one of {', '.join(CATALOG)}; got {estimator!r}."
         )
     return entry
 
 
-def _hold_out(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
-    """Return the rows and targets to fit on, and the queries."""
+def _hold_out(model: Any, X: Any, y: Any) -> tuple[tuple[Any, Any, Any], Any]:
+    """Return the rows and targets to fit on with the queries, and the queries' own targets."""
     supervised = (is_classifier(model) or is_regressor(model)) and y is not None
     if not supervised or get_tags(model).input_tags.pairwise:
-        return X, y, X
-    rows, queries, targets, _ = train_test_split(X, y, test_size=0.2, random_state=0)
-    return rows, targets, queries
+        return (X, y, X), None
+    rows, queries, targets, truth = train_test_split(X, y, test_size=0.2, random_state=0)
+    return (rows, targets, queries), truth
+
+
+def _twin(entry: Entry, package: str, parameters: dict[str, Any]) -> Any:
+    """Build the estimator in one library, and any estimator among its parameters too."""
+
+    def translated(value: Any) -> Any:
+        inner = _find_entry(value)
+        return _twin(inner, package, value.get_params(deep=False)) if inner else value
+
+    return entry.load(package)(**{name: translated(value) for name, value in parameters.items()})
 
 
 def _best_time(model: Any, data: tuple[Any, Any, Any]) -> tuple[float, np.ndarray]:

@@ -54,7 +54,7 @@ def hide_a_pixel(data: Data) -> Data:
 ALL_CORES = {"n_jobs": -1}
 FEW_TREES = {"n_estimators": 25}
 FIFTY_ROUNDS = {"max_iter": 50}
-FEW_TREES = ALL_CORES | {"n_estimators": 24}
+SMALL_FOREST = ALL_CORES | {"n_estimators": 24}
 JOBS = {
     "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
     "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(40_000, 3)), {}),
@@ -65,10 +65,10 @@ JOBS = {
     ),
     "LocalOutlierFactor": Job("patches", lambda: smooth_patches(30_000, 2), ALL_CORES),
     "KernelDensity": Job("pixels", lambda: patches(5_000, 1), {"bandwidth": 10.0}),
-    "RandomForestClassifier": Job("patches", lambda: patches(5_000, 3), FEW_TREES),
-    "RandomForestRegressor": Job("patches", lambda: hide_a_pixel(patches(2_000, 3)), FEW_TREES),
-    "ExtraTreesClassifier": Job("patches", lambda: patches(12_000, 3), FEW_TREES),
-    "ExtraTreesRegressor": Job("patches", lambda: hide_a_pixel(patches(3_500, 3)), FEW_TREES),
+    "RandomForestClassifier": Job("patches", lambda: patches(5_000, 3), SMALL_FOREST),
+    "RandomForestRegressor": Job("patches", lambda: hide_a_pixel(patches(2_000, 3)), SMALL_FOREST),
+    "ExtraTreesClassifier": Job("patches", lambda: patches(12_000, 3), SMALL_FOREST),
+    "ExtraTreesRegressor": Job("patches", lambda: hide_a_pixel(patches(3_500, 3)), SMALL_FOREST),
     "IsolationForest": Job("patches", lambda: patches(200_000, 2), ALL_CORES),
     "AdaBoostClassifier": Job("patches", lambda: smooth_patches(7_000, 2), FEW_TREES),
     "AdaBoostRegressor": Job("patches", lambda: hide_a_pixel(patches(4_000, 3)), FEW_TREES),

@@ -1,7 +1,8 @@
 """Steering the grower, for one tree or for many on the same X."""
 
+import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,15 +10,17 @@ from fastml._kernels.tree.columns import Columns
 from fastml._kernels.tree.ends import copy_sorted, label_rows, list_rows, plant
 from fastml._kernels.tree.grower import grow
 from fastml._kernels.tree.medians import Medians
+from fastml._kernels.tree.table import Table
 from fastml._support.config import thread_count
 from fastml._support.memory import memory_limit
 from fastml._support.progress import UNWATCHED, Task
+from fastml.tree._arena import Arena
 from fastml.tree._columns import compacted
 from fastml.tree._interruptible import interruptibly
 from fastml.tree._nodes import Nodes
 from fastml.tree._pruning import pruned
 from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
-from fastml.tree._strategy import choose
+from fastml.tree._strategy import Strategy, choose
 from fastml.tree._tables import NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
 from fastml.tree._targets import Targets
 from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes, with_routes
@@ -28,14 +31,25 @@ BUDGET = 4_000_000
 MOST_ROWS = 2**30
 # A small fraction of what loading Numba takes.
 NEGLIGIBLE_BYTES = 2**24
-SMALLEST_WEIGHT = np.finfo(np.float64).smallest_normal
+# Without its values, a node takes 37 bytes here and at least 64 in scikit-learn.
+BYTES_SAVED_PER_NODE = 20
+
+
+class Source(NamedTuple):
+    """X as a strategy prepares it for all trees, and the workspaces that suit it."""
+
+    strategy: Strategy
+    columns: Columns
+    lists: Lists
+    idle: list[Workspace]
 
 
 class Grower:
     """Grows `n_trees` trees with the parameters of the estimator `tree`, which it leaves alone.
 
     Work that depends on X alone is done once. If `in_threads`, all threads may call `grow` at
-    the same time. Copies of X, which only save time, take at most `room` bytes together.
+    the same time. Copies of X, which only save time, take at most `room` bytes together, and what
+    the trees save by being smaller than scikit-learn's.
 
     A feature whose `n_categories` is positive holds whole numbers below that, or NaN. Unless cuts
     are random, it is at most MOST_IN_A_SUBSET. The criterion is then not the absolute error.
@@ -52,14 +66,13 @@ class Grower:
     ) -> None:
         if columns.n_rows >= MOST_ROWS:
             raise ValueError(f"A tree takes under {MOST_ROWS:,} rows; X has {columns.n_rows:,}.")
-        self._tree, self._is_reused, self._n_categories = tree, n_trees > 1, n_categories
+        self._tree, self._columns, self._n_categories = tree, columns, n_categories
         self._rules = resolve_rules(tree, columns.n_rows, len(columns.profiles))
-        room = min(max(room, NEGLIGIBLE_BYTES), memory_limit() / 2)
-        n_threads = min(thread_count(), n_trees) if in_threads else 1
-        self._strategy = choose(columns, self._rules[0], max(n_trees, 1), n_threads, room)
-        self._columns = compacted(columns) if self._strategy.compacts else columns
-        self._sorted = sorted_lists(self._columns) if self._strategy.shares else NO_LISTS
-        self._idle: list[Workspace] = []
+        self._n_trees, self._room = max(n_trees, 1), max(room, NEGLIGIBLE_BYTES)
+        self._n_threads = min(thread_count(), self._n_trees) if in_threads else 1
+        # Pruning copies a tree, and leaves the original unused.
+        self._arena = Arena() if n_trees > 1 and not tree.ccp_alpha else None
+        self._source, self._n_grown = self._prepare(self._room, None), itertools.count()
 
     def grow(
         self, targets: Targets, seed: int, leaves: np.ndarray | None = None, fit: Task = UNWATCHED
@@ -68,18 +81,18 @@ class Grower:
 
         `leaves`, an intp for each row, is overwritten with the leaf of each row that has weight.
         """
-        space = self._take_workspace(targets)
-        space.tree.rules[:] = self._rules
-        adapt_rules(rules := space.tree.rules[0], self._tree, targets)
-        space.search.sieve.mesh["min_weight"] = max(rules["min_weight_leaf"], SMALLEST_WEIGHT)
-        n_rows = self._fill_root(space, targets.weights != 0)
+        source = self._source
+        space = self._take_workspace(source, targets)
+        space.tree.rules[0] = self._rules[0]
+        adapt_rules(space.tree.rules[0], space.search.sieve.mesh[0], self._tree, targets)
+        n_rows = _fill_root(source, space.table, targets.weights != 0)
         plant(space.features, space.tree, n_rows, len(space.table.span_of), int(seed))
         _steer(space, targets, n_rows, fit)
 
         rows, tree, categories = space.table.reader.rows, space.tree, space.categories
-        if not self._is_reused:
+        if self._n_trees == 1:
             del space  # makes room for the nodes and their pruning
-        nodes, first_rows = take_nodes(tree, targets, shrinks=not self._is_reused)
+        nodes, first_rows = take_nodes(tree, targets, self._arena)
         if categories is not None:
             nodes = with_routes(nodes, categories)
         if self._tree.ccp_alpha:
@@ -87,40 +100,55 @@ class Grower:
             first_rows = first_rows[kept]
         if leaves is not None:
             label_rows(nodes.children, first_rows, nodes.n_rows, rows, leaves)
-        if self._is_reused:
-            self._idle.append(space)
+        if self._n_trees > 1:
+            source.idle.append(space)
+        if next(self._n_grown) == 0 and self._n_trees > 2 * self._n_threads:
+            saved = BYTES_SAVED_PER_NODE * len(nodes.children) * self._n_trees
+            self._source = self._prepare(self._room + saved, source)
         return nodes
 
-    def _take_workspace(self, targets: Targets) -> Workspace:
+    def _prepare(self, room: float, earlier: Source | None) -> Source:
+        room = min(room, memory_limit() / 2)
+        strategy = choose(self._columns, self._rules[0], self._n_trees, self._n_threads, room)
+        if earlier and earlier.strategy == strategy:
+            return earlier
+        columns, lists = self._columns, NO_LISTS
+        if strategy.compacts:
+            columns = (
+                earlier.columns if earlier and earlier.strategy.compacts else compacted(columns)
+            )
+        if strategy.shares:
+            lists = earlier.lists if earlier and earlier.strategy.shares else sorted_lists(columns)
+        return Source(strategy, columns, lists, [])
+
+    def _take_workspace(self, source: Source, targets: Targets) -> Workspace:
         try:
-            return self._idle.pop()  # atomic, so it needs no lock
+            return source.idle.pop()  # atomic, so it needs no lock
         except IndexError:
             directions = check_directions(self._tree, len(self._columns.profiles), targets)
-        divides = self._strategy.divides
-        table = empty_table(self._columns, divides, NO_LISTS if divides else self._sorted)
-        return new_workspace(
-            table, self._rules, directions, targets.value_shape, self._n_categories
-        )
+        divides, shape = source.strategy.divides, targets.value_shape
+        table = empty_table(source.columns, divides, NO_LISTS if divides else source.lists)
+        return new_workspace(table, self._rules, directions, shape, self._n_categories)
 
-    def _fill_root(self, space: Workspace, is_present: np.ndarray) -> int:
-        """Give the root its rows, and its lists if they are divided. Return the count of rows."""
-        table = space.table
-        n_rows = list_rows(is_present, table.reader.rows, table.reader.owners)
-        if self._strategy.divides and self._strategy.shares:
-            marks, are_all = is_present.view(np.uint8), n_rows == len(is_present)
-            copy_sorted(*self._sorted, marks, are_all, table.entries, table.spans)
-        elif self._strategy.divides:
-            fill_and_sort(table.reader, n_rows, Lists(table.entries, table.spans))
-        return n_rows
+
+def _fill_root(source: Source, table: Table, is_present: np.ndarray) -> int:
+    """Give the root its rows, and its lists if they are divided. Return the count of rows."""
+    n_rows = list_rows(is_present, table.reader.rows, table.reader.owners)
+    if source.strategy.divides and source.strategy.shares:
+        marks, are_all = is_present.view(np.uint8), n_rows == len(is_present)
+        copy_sorted(*source.lists, marks, are_all, table.entries, table.spans)
+    elif source.strategy.divides:
+        fill_and_sort(table.reader, n_rows, Lists(table.entries, table.spans))
+    return n_rows
 
 
 def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
     table, features, search, tree, categories = space
     arguments = table, targets.criterion, features, search, tree, categories, BUDGET
-    n_entries = n_rows * tree.rules[0]["max_features"]
+    n_entries = n_rows * tree.rules["max_features"].item()
     if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
         n_entries = min(n_entries, len(table.reader.columns.values))
-    has_long_nodes = n_entries * targets.value_shape[0] > 4 * BUDGET
+    has_long_nodes = n_entries * targets.value_shape[0] > BUDGET
     while True:
         with fit.subtask("nodes") as step:
             if interruptibly(has_long_nodes, grow, *arguments):

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from fastml._kernels.primitives.records import Record
+from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.grower import NODE
 from fastml._kernels.tree.state import RULES
@@ -16,6 +17,7 @@ from fastml._support.sklearn_compat.tree import DRAWS_MISSING_SIDE_FIRST
 from fastml.tree._targets import Targets
 
 UNLIMITED = 2**31 - 1
+SMALLEST_WEIGHT = sys.float_info.min
 
 
 def count_features(max_features: Any, n_features: int) -> int:
@@ -51,13 +53,15 @@ def resolve_rules(tree: Any, n_rows: int, n_features: int) -> np.ndarray:
     return np.array([tuple(rules.get(name, 0) for name in RULES.names or ())], RULES)
 
 
-def adapt_rules(rules: Record, tree: Any, targets: Targets) -> None:
+def adapt_rules(rules: Record, mesh: Record, tree: Any, targets: Targets) -> None:
     """Overwrite the rules that depend on one tree's weights and units."""
     rules["has_negative_weights"] = targets.has_negative_weights
     if targets.squares_sums and not (rules["random_cuts"] or targets.has_negative_weights):
         rules["few_rows"] = FEW_ROWS
     if tree.min_weight_fraction_leaf:
         rules["min_weight_leaf"] = tree.min_weight_fraction_leaf * targets.weights.sum()
+    mesh["min_weight"] = max(rules["min_weight_leaf"], SMALLEST_WEIGHT)
+    mesh["has_exact_sums"] = isinstance(targets.criterion, Counts)
     if tree.min_impurity_decrease:
         with np.errstate(over="ignore"):
             decrease = np.ldexp(float(tree.min_impurity_decrease), -targets.impurity_unit)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from fastml._kernels.primitives.records import Record
 from fastml._kernels.tree.columns import Columns
-from fastml._kernels.tree.table import FILTER_GAIN
+from fastml._kernels.tree.table import FILTER_COST, READ_COST, SORT_COST
 from fastml.tree._columns import column_lengths
 
-# Measured, and relative. Reading is paid for each value, and the others for each entry.
-READ_COST, SORT_COST, DIVIDE_COST, COPY_COST = 2.5, 15, 3, 0.3
-FILTER_COST = (READ_COST + SORT_COST) / FILTER_GAIN
+# For each entry, in the same units as those.
+DIVIDE_COST, COPY_COST = 3.0, 0.3
+# Below so many levels, a node with a dense column is quicker to sort than to filter out.
+FILTERED_LEVELS = 4
 # Compacting a value costs about as much as it saves in so many reads.
 READS_THAT_PAY_FOR_COMPACTING = 6
 # Fewer rows stay in the cache as they are.
@@ -44,7 +45,7 @@ def choose(columns: Columns, rules: Record, n_trees: int, n_threads: int, room: 
         dividing = n_features * density * (2 * COPY_COST + DIVIDE_COST * (n_levels - 1))
         options.append((presorting + dividing, 1 + n_threads * (n_trees > 1), True, 0))
     if not rules["random_cuts"] and n_trees > 1:
-        n_filtered = min(n_levels, FILTER_GAIN.bit_length())
+        n_filtered = min(n_levels, FILTERED_LEVELS)
         filtering = density * (COPY_COST + FILTER_COST * (2**n_filtered - 2))
         n_read = n_levels - n_filtered
         options.append((presorting + n_searched * (filtering + sorting * n_read), 1, False, n_read))

@@ -29,17 +29,20 @@ def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Ta
     Memory that is never touched costs nothing, such as most of the first column when it does.
     """
     size, n_features = columns.n_rows + PADDING, len(columns.profiles) if divides else 0
-    entries, spans = _empty_lists(columns, size) if divides else (np.zeros(size, np.int64), None)
+    entries, spans = np.zeros(size, np.int64), shared.spans
+    if divides:
+        entries, spans = _empty_lists(columns, size)
+        spans = np.concatenate([spans] * 4, dtype=SPAN)  # room for the spans of waiting nodes
     # At most half of the rows depart, and a sort makes do with as much.
     spare = np.empty(size // 2 + LEAST_SPARE, np.int64)
     return Table(
         reader=_new_reader(columns, spare.view(np.float32)),
         picked=entries[:size].view(np.uint32),
-        marks=np.empty(columns.n_rows, np.uint8),
+        marks=np.zeros(columns.n_rows, np.uint8),
         spare=spare,
         entries=entries,
         shared=shared.entries,
-        spans=shared.spans if spans is None else np.concatenate([spans] * 4, dtype=SPAN),
+        spans=spans,
         span_of=np.zeros(n_features, np.int64),
     )
 

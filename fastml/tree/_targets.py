@@ -40,7 +40,10 @@ class Targets(NamedTuple):
 def class_targets(
     name: str, labels: Sequence[np.ndarray], n_classes: int, weights: np.ndarray
 ) -> Targets:
-    """Take the name of a criterion, and an array of class numbers for each output."""
+    """Take the name of a criterion, and an array of class numbers for each output.
+
+    Float64 weights that are shares of one are not copied, so they may change between trees.
+    """
     weights, lightest, heaviest, unit = _in_safe_units(weights)
     is_entropy, n_outputs = name != "gini", len(labels)
     is_counted = (
@@ -52,18 +55,20 @@ def class_targets(
         and (lightest == heaviest or weights.dtype.kind in "iu" or (weights % 1 == 0).all())
     )
     shape = 2, n_outputs, -(-n_classes // CLASS_LANES) * CLASS_LANES
+    squares_sums = not is_entropy and n_outputs == 1
     criterion: Criterion
     if is_counted:
         x_log_x = np.arange(total + 1 if is_entropy else 0, dtype=np.float64)
         x_log_x[1:] *= np.log2(x_log_x[1:])
         own, copies = _plain(labels, np.uint8), _plain(weights, np.uint8)
-        classes = Classes(is_entropy, n_classes, own, copies, *np.empty(shape, np.int64))
         votes, shares = own[0] * np.uint16(256) + copies, np.empty(n_classes + 1, SHARE)
+        classes = is_entropy, n_classes, own, copies, *np.empty(shape, np.int64)
         criterion = Counts._make((*classes, votes, shares, x_log_x, heaviest))
     else:
         own, listed = _plain(labels, np.uint32), _plain(weights, float)
-        criterion = Classes(is_entropy, n_classes, own, listed, *np.empty(shape))
-    squares_sums = not is_entropy and n_outputs == 1
+        seconds = own[0].astype(float) if squares_sums and n_classes == 2 else np.empty(0)
+        totals, side = np.empty(shape)
+        criterion = Classes(is_entropy, n_classes, own, listed, totals, side, seconds)
     return Targets(criterion, (n_outputs, n_classes), squares_sums, weights, lightest < 0, unit)
 
 
@@ -74,8 +79,10 @@ def value_targets(name: str, y: np.ndarray, weights: np.ndarray, has_units: bool
     """
     weights, lightest, heaviest, weight_unit = _in_safe_units(weights)
     unit = _unit_of_targets(y, weights, lightest > 0) if has_units else 0
-    with np.errstate(over="ignore"):  # only rows without weight can
-        by_row = _plain(np.ldexp(y.T, -unit) if unit else y.T, float)
+    if unit:
+        with np.errstate(over="ignore"):  # only rows without weight can
+            y = np.ldexp(y, -unit)
+    by_row = _plain(y.T, float)
     listed = np.empty(0) if lightest == heaviest == 1 else _plain(weights, float)
     criterion: Criterion
     if name == "absolute_error":
@@ -105,7 +112,8 @@ def _medians(y: np.ndarray, weights: np.ndarray) -> Medians:
 
 
 def _plain(array: Any, dtype: Any) -> np.ndarray:
-    return np.require(array, dtype, ["C", "ALIGNED"])
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def _in_safe_units(weights: np.ndarray) -> tuple[np.ndarray, float, float, int]:

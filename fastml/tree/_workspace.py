@@ -1,10 +1,11 @@
 """The buffers in which a tree grows. They are enlarged as it needs, and serve the next tree too."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml._kernels.tree.categories import CATEGORY, Categories
+from fastml._kernels.tree.ends import move_nodes
 from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.frontier import BUD, Frontier
 from fastml._kernels.tree.grower import NODE, PROGRESS, Growth
@@ -13,12 +14,13 @@ from fastml._kernels.tree.sieve import MESH, Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.memory import require_memory
+from fastml.tree._arena import Arena
 from fastml.tree._nodes import Nodes
 from fastml.tree._targets import Targets
 
 FIRST_CAPACITY = 512
 NODES_PER_MOVE = 2**15
-_OWN_ARRAYS = ("feature", "threshold", "missing_left", "impurity", "n_rows", "weight", "first_row")
+_FIELD_TYPES = [NODE[name] for name in Nodes._fields[1:7]]
 
 
 class Workspace(NamedTuple):
@@ -83,28 +85,28 @@ def make_room(space: Workspace) -> None:
         _resize(table.spans, 2 * len(table.spans))
 
 
-def take_nodes(tree: Growth, targets: Targets, shrinks: bool) -> tuple[Nodes, np.ndarray]:
+def take_nodes(tree: Growth, targets: Targets, arena: Arena | None) -> tuple[Nodes, np.ndarray]:
     """Move a finished tree out of its buffers, in the user's units.
 
-    If they serve no other tree, it `shrinks` them on the way, so that a large tree is never in
-    memory twice. Also return where each node's rows start in the table.
+    The trees of an ensemble go into an arena. For a single one the buffers shrink on the way, so
+    that it is never in memory twice. Also return where each node's rows start in the table.
     """
     n_nodes, _, _, depth = tree.progress.item()
-    children, value = np.empty((n_nodes, 2), np.int32), np.empty((n_nodes, *targets.value_shape))
-    fields = {name: np.empty(n_nodes, NODE[name]) for name in _OWN_ARRAYS}
-    destinations = fields | {"left": children[:, 0], "right": children[:, 1]}
+    empty: Any = np.empty if arena is None or n_nodes < FIRST_CAPACITY else arena.empty
+    value, children = empty((n_nodes, *targets.value_shape), float), empty((n_nodes, 2), np.int32)
+    fields = [children, *[empty((n_nodes,), dtype) for dtype in _FIELD_TYPES]]
+    first_rows = np.empty(n_nodes, np.int32)
     for start in reversed(range(0, n_nodes, NODES_PER_MOVE)):
         part = slice(start, min(start + NODES_PER_MOVE, n_nodes))
         value[part] = tree.values[part]
-        for name, array in destinations.items():
-            array[part] = tree.nodes[name][part]
-        if start and shrinks:
+        move_nodes(tree.nodes[part], start, (*fields, first_rows))
+        if start and arena is None:
             _set_capacity(tree, start)
-    _scale(fields["impurity"], targets.impurity_unit)
-    _scale(fields["weight"], targets.weight_unit)
+    nodes = Nodes._make((*fields, value, depth, None))
+    _scale(nodes.impurity, targets.impurity_unit)
+    _scale(nodes.weight, targets.weight_unit)
     _scale(value, targets.value_unit)
-    first_rows = fields.pop("first_row")
-    return Nodes(children=children, value=value, depth=depth, **fields), first_rows
+    return nodes, first_rows
 
 
 def with_routes(nodes: Nodes, categories: Categories) -> Nodes:

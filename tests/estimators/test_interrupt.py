@@ -29,7 +29,7 @@ LONG_JOBS = {
     "ExtraTreesClassifier": (300_000, 20, {}),
     "ExtraTreesRegressor": (300_000, 20, {}),
     "IsolationForest": (400_000, 10, {"n_estimators": 3000, "max_samples": 0.5}),
-    "AdaBoostClassifier": (150_000, 20, {"n_estimators": 10_000, "learning_rate": 0.001}),
+    "AdaBoostClassifier": (600_000, 20, {"n_estimators": 10_000, "learning_rate": 0.001}),
     "AdaBoostRegressor": (600_000, 20, {"n_estimators": 10_000, "learning_rate": 0.001}),
     "GradientBoostingClassifier": (600_000, 20, {"n_estimators": 10_000}),
     "GradientBoostingRegressor": (600_000, 20, {"n_estimators": 10_000}),

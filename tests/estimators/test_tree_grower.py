@@ -77,3 +77,15 @@ def test_every_strategy_gives_the_same_bits(criterion, splitter, monkeypatch):
     for other in grown[1:]:
         for found, expected in zip(other, grown[0], strict=True):
             assert_array_equal(found, expected)
+
+
+def test_large_trees_earn_the_room_for_sorted_copies(monkeypatch):
+    monkeypatch.setattr("fastml.tree._growing.NEGLIGIBLE_BYTES", 0)
+    rng = np.random.default_rng(0)
+    columns = read_columns(rng.random((500, 4), np.float32))
+    targets = value_targets("squared_error", rng.random((1, 500)), np.ones(500))
+    for depth, sorts in (2, False), (None, True):
+        grower = Grower(make_tree("squared_error", max_depth=depth), columns, 10, room=0)
+        first, second = grower.grow(targets, 1), grower.grow(targets, 1)
+        assert grower._source.strategy.shares == sorts
+        assert_array_equal(first.threshold, second.threshold)

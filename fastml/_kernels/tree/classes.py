@@ -37,6 +37,7 @@ class Classes(NamedTuple):
     weights: np.ndarray
     totals: np.ndarray  # (outputs, classes padded to whole vectors): their weights in the node
     side: np.ndarray  # likewise
+    seconds: np.ndarray  # for the Gini index of two classes and one output: labels as float64
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
         totals, n_outputs = self.totals, np.float64(len(self.totals))
@@ -56,12 +57,12 @@ class Classes(NamedTuple):
         clear(self.side)
         if self.is_entropy:
             _screen_entropy(self, node, run, sieve)
-        elif self.n_classes == 2 and len(self.labels) == 1:
+        elif len(self.seconds):
             # The index is then twice the variance of the label.
             share, unsplit = self.totals[0, 1] / node.weight, node.base / node.weight
             reach = max(share, 1 - share) if node.slack < np.inf else np.inf
             spread = Spread(node.n_rows, 0.0, share, reach, unsplit, 2.0)
-            screen_variance(self.labels[0], self.weights, spread, run, sieve)
+            screen_variance(self.seconds, self.weights, spread, run, sieve)
         else:
             _screen_gini(self, node, run, sieve)
 

@@ -82,13 +82,30 @@ def read_dense(columns: Columns, feature: Integer, rows: np.ndarray, out: np.nda
     if profile.is_coded:
         codes = columns.codes_by_row if is_by_row else columns.codes
         codes, levels = window(codes, start, len(codes) - start), columns.levels[np.uint64(feature)]
-        for i in range(len(rows)):
-            out[i] = levels[codes[rows[i] * step]]
+        if is_by_row:
+            for i in range(len(rows)):
+                out[i] = levels[codes[rows[i] * step]]
+        else:
+            for i in range(len(rows)):
+                out[i] = levels[codes[rows[i]]]
     else:
         values = columns.values_by_row if is_by_row else columns.values
         values = window(values, start, len(values) - start)
         for i in range(len(rows)):
             out[i] = values[rows[i] * step]
+
+
+@helper
+def read_one(columns: Columns, feature: Integer, row: np.uint32) -> np.float32:
+    """Return one value of a tiny node."""
+    profile, wide = columns.profiles[np.uint64(feature)], np.int64(row)
+    if profile.most_by_row:
+        at = np.uint64(feature + wide * len(columns.profiles))
+        codes, values = columns.codes_by_row, columns.values_by_row
+    else:
+        at = np.uint64(profile.start + wide * columns.step)
+        codes, values = columns.codes, columns.values
+    return columns.levels[np.uint64(feature), codes[at]] if profile.is_coded else values[at]
 
 
 @subroutine

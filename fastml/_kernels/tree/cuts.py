@@ -61,12 +61,14 @@ def improve(
         is_turned = backwards and run[0] >> 32 != run[np.uint64(length - 1)] >> 32
         turned, follower = window(run, 0, length if is_turned else 0), run[np.uint64(length)]
         reverse(turned)
-        run[np.uint64(length)] = 0 if has_zeros else follower
+        if has_zeros:
+            run[np.uint64(length)] = 0
         if _improve_by_run(criterion, search, task, node, run, direction):
             # If the node has no missing values, later ones follow the majority.
             best.missing_left = backwards if has_missing else 2 * best.n_left > node.n_rows
             has_improved = True
-        run[np.uint64(length)] = follower
+        if has_zeros:
+            run[np.uint64(length)] = follower
         if is_needed_again:
             reverse(turned)
     return has_improved

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.tree.entries import row_of
+from fastml._kernels.tree.entries import PADDING, row_of
 from fastml._kernels.tree.grower import Growth
 from fastml._kernels.tree.state import Features
 from fastml._kernels.tree.table import keep_marked
@@ -45,11 +45,24 @@ def copy_sorted(
     spans: np.ndarray,
 ) -> None:
     """Give the root's `spans` those of the source's entries and spans whose row is present."""
+    end = len(entries) - len(source)
     for feature, span in enumerate(source_spans):
-        own = spans[feature]
-        own.start, own.feature = len(entries) - len(source) + span.start, feature
-        out = window(entries, own.start, len(entries) - own.start)
+        own, out = spans[feature], window(entries, end, len(entries) - end)
+        own.start, own.feature = end, feature
         own.length = keep_marked(source, span, is_present, are_all_present, out)
+        end += own.length + PADDING
+
+
+@kernel
+def move_nodes(nodes: np.ndarray, first: int, fields: tuple[np.ndarray, ...]) -> None:
+    """Copy `nodes`, the first of which has the number `first`, into an array for each field."""
+    children, feature, threshold, missing_left, impurity, n_rows, weight, first_row = fields
+    for i in range(len(nodes)):
+        node, at = nodes[i], np.uint64(first + i)
+        children[at, 0], children[at, 1], feature[at] = node.left, node.right, node.feature
+        threshold[at], missing_left[at] = node.threshold, node.missing_left
+        impurity[at], weight[at] = node.impurity, node.weight
+        n_rows[at], first_row[at] = node.n_rows, node.first_row
 
 
 @kernel

@@ -38,27 +38,30 @@ def best_threshold(
     best_scores, best_thresholds = simd.splat(best.score, LANES), simd.splat(-np.inf, LANES)
     for first in range(0, n_rows, LANES):
         lower = simd.load(padded, first, LANES)
-        upper = simd.splat(np.float32(np.inf), LANES)
-        count = weight = side_squares = rest_squares = simd.splat(0.0, LANES)
+        weight = side_squares = rest_squares = simd.splat(0.0, LANES)
+        for k in range(1, n_sums + 1):
+            weight = side = simd.splat(0.0, LANES)
+            total = 0.0
+            for i in range(n_rows):
+                is_left = lower >= values[i]
+                weight = simd.where(is_left, weight + terms[0, i], weight)
+                side, total = simd.where(is_left, side + terms[k, i], side), total + terms[k, i]
+            side_squares += side * side
+            rest_squares += (total - side) * (total - side)
+        scores = _scores(side_squares, rest_squares, weight, mesh.node_weight - weight, is_gini)
+        wins = (lane < n_rows - first) & are_heavy_enough(mesh, weight)
+        if not simd.bits(wins & (scores > best.score)):
+            continue
+
+        upper, count = simd.splat(np.float32(np.inf), LANES), simd.splat(0, LANES)
         for i in range(n_rows):
             is_left = lower >= values[i]
             upper = simd.where(is_left, upper, simd.minimum(upper, values[i]))
             count = simd.where(is_left, count + 1, count)
-            weight = simd.where(is_left, weight + terms[0, i], weight)
-        for k in range(n_sums):
-            side, total = simd.splat(0.0, LANES), 0.0
-            for i in range(n_rows):
-                side = simd.where(lower >= values[i], side + terms[k + 1, i], side)
-                total += terms[k + 1, i]
-            side_squares += side * side
-            rest_squares += (total - side) * (total - side)
-
-        scores = _scores(side_squares, rest_squares, weight, mesh.node_weight - weight, is_gini)
         thresholds = simd.convert(lower, np.float64) * 0.5 + simd.convert(upper, np.float64) * 0.5
-        is_allowed = (lane < n_rows - first) & (upper > lower + mesh.gap)
-        is_allowed &= (count >= mesh.min_rows) & (count <= n_rows - mesh.min_rows)
-        wins = (scores > best_scores) | ((scores == best_scores) & (thresholds < best_thresholds))
-        wins &= is_allowed & are_heavy_enough(mesh, weight)
+        wins &= (upper > lower + mesh.gap) & (count >= mesh.min_rows)
+        wins &= count <= n_rows - mesh.min_rows
+        wins &= (scores > best_scores) | ((scores == best_scores) & (thresholds < best_thresholds))
         best_scores = simd.where(wins, scores, best_scores)
         best_thresholds = simd.where(wins, thresholds, best_thresholds)
     if not simd.bits(best_scores > best.score):

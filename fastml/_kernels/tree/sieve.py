@@ -25,6 +25,7 @@ MESH = record_type(
     min_weight="f8",
     node_weight="f8",
     gap="f4",
+    has_exact_sums="?",
     backwards="?",  # the run's values fall, so the side is the right child
 )
 

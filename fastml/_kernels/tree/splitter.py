@@ -21,14 +21,24 @@ from fastml._kernels.tree.categories import (
     keep_route,
     replace_by_ranks,
 )
-from fastml._kernels.tree.columns import extremes, read_dense
+from fastml._kernels.tree.columns import extremes, read_one
 from fastml._kernels.tree.criteria import Summary, tabulate
 from fastml._kernels.tree.cuts import improve
 from fastml._kernels.tree.entries import LANES, PADDING, copy, value_of
 from fastml._kernels.tree.few import best_possible, best_threshold
 from fastml._kernels.tree.sorting import sort
 from fastml._kernels.tree.state import Criterion, Features, Search
-from fastml._kernels.tree.table import Reader, Table, enter, find_sorted, list_values, read_values
+from fastml._kernels.tree.table import (
+    Reader,
+    Table,
+    enter,
+    find_sorted,
+    has_list,
+    is_lent,
+    leave,
+    list_values,
+    read_values,
+)
 from fastml._kernels.tree.thresholds import draw_cut, try_cut
 
 NO_CUT = np.nan, False
@@ -55,7 +65,7 @@ def find_split(
     n_sums = tabulate(criterion, rows, search.terms) if is_few else 0
     if n_sums == 1 and 2 < n_rows <= LANES and not rules.is_gini:
         perfect = best_possible(search.terms, n_rows, node.weight)
-    has_lists = enter(table, task, number, is_few)
+    enter(table, task, number, is_few)
     n_known = n_constant = task.n_constant
     n_drawn, n_unsearched, n_draws = 0, len(order), 0
     while n_constant < n_unsearched:
@@ -77,15 +87,16 @@ def find_split(
             continue
 
         has_categories = is_categorical(categories, feature)
-        is_sorted = has_lists and not has_categories
+        is_sorted = not (is_few or has_categories) and has_list(table, task, feature)
+        entries = table.shared if is_sorted and is_lent(table, task, feature) else table.entries
         if is_sorted:
             start, length = find_sorted(table, task, feature)
-            low, high, has_missing = _ends(window(table.entries, start, length), n_rows)
+            low, high, has_missing = _ends(window(entries, start, length), n_rows)
         else:
             start, length = 0, read_values(reader, first, n_rows, feature, is_few)
             low, high, has_missing = extremes(reader.values, length, n_rows)
         if low == np.inf or (not has_missing and high <= low + mesh.gap):
-            if start:
+            if start and len(table.span_of):
                 table.spans[table.span_of[feature]].length = 0  # the children need none of it
             _swap(order, place, n_constant)
             n_constant += 1
@@ -109,7 +120,7 @@ def find_split(
             if not is_sorted:
                 length = list_values(reader, first, n_rows, length, feature, table.entries)
                 sort(window(table.entries, 0, length), table.spare)
-            column = window(table.entries, start, length + PADDING)
+            column = window(entries, start, length + PADDING)
             wins = improve(criterion, search, task, node, column, direction, start > 0)
         if cut[0] == cut[0]:
             wins = try_cut(table, criterion, search, task, node, length, cut, direction)
@@ -118,6 +129,7 @@ def find_split(
         if wins:
             best.feature = feature
             keep_route(categories, number, feature, best.threshold, rules.random_cuts)
+    leave(table, task)
     # Siblings count on the order of the known constants, and children on the new ones too.
     copy(window(features.constants, 0, n_known), order, 0)
     copy(window(order, n_known, n_constant - n_known), features.constants, n_known)
@@ -135,8 +147,8 @@ def _plainly_varies(reader: Reader, first: int, feature: Integer, gap: np.float3
     """Tell whether a node's first two rows differ. Once no cut can win, that is all that counts."""
     if not reader.columns.step:
         return False
-    read_dense(reader.columns, feature, window(reader.rows, first, 2), reader.values)
-    a, b = reader.values[0], reader.values[1]
+    a = read_one(reader.columns, feature, reader.rows[np.uint64(first)])
+    b = read_one(reader.columns, feature, reader.rows[np.uint64(first + 1)])
     return bool((a > b + gap) | (b > a + gap))
 
 

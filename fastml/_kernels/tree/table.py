@@ -24,8 +24,9 @@ from fastml._kernels.tree.columns import BAND, Columns, read_dense, read_sparse,
 from fastml._kernels.tree.entries import LANES, PADDING, copy, first_lanes, list_entries, row_of
 
 SPAN = record_type(start="i8", length="i4", feature="u4")
-# Reading and sorting an entry costs about as much as filtering so many.
-FILTER_GAIN = 10
+# Measured, and relative. Reading is paid for each value, and the others for each entry.
+READ_COST, SORT_COST, FILTER_COST = 3.0, 14.0, 1.6
+LEAST_ROWS_TO_FILTER = 64
 
 
 class Reader(NamedTuple):
@@ -43,7 +44,7 @@ class Table(NamedTuple):
 
     reader: Reader
     picked: np.ndarray  # uint32: the rows on one side of a cut
-    marks: np.ndarray  # uint8 for each row
+    marks: np.ndarray  # uint8 for each row. With shared lists, all are 0 between nodes
     spare: np.ndarray  # int64
     entries: np.ndarray  # room for one column, and after it the lists that are divided
     shared: np.ndarray  # the lists that are shared, if any
@@ -96,32 +97,58 @@ def fill_spans(reader: Reader, n_rows: int, spans: np.ndarray, entries: np.ndarr
 
 
 @helper
-def enter(table: Table, task: Record, number: int, has_few_rows: bool) -> bool:
-    """Get ready to read the columns of a node. Tell whether `find_sorted` can give them."""
+def enter(table: Table, task: Record, number: int, has_few_rows: bool) -> None:
+    """Get ready to read the columns of a node."""
     reader = table.reader
-    rows = window(reader.rows, task.first_row, task.n_rows)
-    for row in window(rows, 0, 0 if reader.columns.step else len(rows)):
-        reader.owners[row] = number
-    if has_few_rows:
-        return False
-    if len(table.shared) and len(rows) * FILTER_GAIN >= len(table.marks):
-        for row in range(len(table.marks)):
-            table.marks[row] = len(rows) == len(table.marks)
-        mark(table.marks, window(rows, 0, len(rows) * (len(rows) < len(table.marks))), 1)
-        return True
-    for at in range(task.first_span, task.first_span + task.n_spans):
+    if not reader.columns.step:
+        for row in window(reader.rows, task.first_row, task.n_rows):
+            reader.owners[row] = number
+    if _may_filter(table, task):
+        mark(table.marks, window(reader.rows, task.first_row, task.n_rows), 1)
+    for at in range(task.first_span, task.first_span + task.n_spans * (not has_few_rows)):
         span = table.spans[np.uint64(at)]
         table.span_of[span.feature] = at
         simd.prefetch(table.entries, span.start)
         simd.prefetch(table.entries, span.start + span.length - 1)
-    return len(table.span_of) > 0
+
+
+@helper
+def leave(table: Table, task: Record) -> None:
+    if _may_filter(table, task):
+        mark(table.marks, window(table.reader.rows, task.first_row, task.n_rows), 0)
+
+
+@helper
+def _may_filter(table: Table, task: Record) -> bool:
+    return len(table.shared) > 0 and LEAST_ROWS_TO_FILTER <= task.n_rows < len(table.marks)
+
+
+@helper
+def has_list(table: Table, task: Record, feature: Integer) -> bool:
+    """Tell whether `find_sorted` is the quicker way to a column of a node that is not tiny."""
+    if not len(table.shared) or task.n_rows < LEAST_ROWS_TO_FILTER:
+        return len(table.span_of) > 0
+    length = table.spans[np.uint64(feature)].length
+    per_row = READ_COST + SORT_COST * length / len(table.marks)
+    return bool(length * FILTER_COST < task.n_rows * per_row)
+
+
+@helper
+def is_lent(table: Table, task: Record, feature: Integer) -> bool:
+    """Tell whether a shared list is the node's column as it is, and a search leaves it so."""
+    if not (len(table.shared) and task.n_rows == len(table.marks)):
+        return False
+    profile = table.reader.columns.profiles[np.uint64(feature)]
+    return bool(profile.n_nonzero == task.n_rows and not profile.has_missing)
 
 
 @helper
 def find_sorted(table: Table, task: Record, feature: Integer) -> tuple[int, Any]:
-    """Return the start and length of a node's sorted column in `entries`."""
+    """Return the start and length of a node's sorted column: in `entries`, unless it is lent."""
     if len(table.shared):
         span = table.spans[np.uint64(feature)]
+        if is_lent(table, task, feature):
+            return span.start, np.int64(span.length)
         is_whole = task.n_rows == len(table.marks)
         return 0, keep_marked(table.shared, span, table.marks, is_whole, table.entries)
     at = table.span_of[np.uint64(feature)]

@@ -6,13 +6,14 @@ Random thresholds are those of Geurts, Ernst and Wehenkel, Extremely Randomized 
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.primitives.xorshift import draw_integer, draw_uniform
 from fastml._kernels.tree.criteria import Summary, judge_alone
 from fastml._kernels.tree.cuts import accept
 from fastml._kernels.tree.dividing import pick_side
-from fastml._kernels.tree.entries import PADDING
+from fastml._kernels.tree.entries import PADDING, first_lanes
 from fastml._kernels.tree.sieve import are_heavy_enough
 from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import Table
@@ -48,6 +49,8 @@ def try_cut(
     rows = window(reader.rows, task.first_row, task.n_rows + PADDING)
     rows = reader.listed if length < task.n_rows else rows
     is_right = cut[0] >= 0  # the side is the one without the zeros, which may not be listed
+    if mesh.has_exact_sums and length == task.n_rows:  # then either will do, so take the shorter
+        is_right = 2 * _count_above(reader.values, length, np.float32(cut[0])) < length
     n_moved = pick_side(reader.values, rows, length, cut, is_right, table.picked)
     if min(n_moved, task.n_rows - n_moved) < mesh.min_rows:
         return False
@@ -57,3 +60,11 @@ def try_cut(
     wins = accept(best, verdict, task, node, (n_moved, is_right), direction)
     best.threshold = cut[0] if wins else best.threshold
     return wins
+
+
+@helper
+def _count_above(values: np.ndarray, length: int, limit: np.float32) -> int:
+    count = 0
+    for i in range(0, length, simd.lanes(values)):
+        count += simd.count_ones(simd.bits(simd.load(values, i) > limit) & first_lanes(length - i))
+    return count

@@ -68,7 +68,7 @@ def _add_up(targets: np.ndarray, weights: np.ndarray, entries: np.ndarray) -> tu
     total = weight = simd.splat(0.0, SUMS)
     for first in range(0, BLOCK, SUMS):
         some = window(entries, first, SUMS)
-        terms = simd.convert(pick(targets, some, lane), np.float64)
+        terms = pick(targets, some, lane)
         if len(weights):
             their_weights = pick(weights, some, lane)
             terms, weight = terms * their_weights, weight + their_weights
@@ -92,7 +92,7 @@ def _screen_block(
     excess, side = simd.splat(sums[0], LANES), simd.splat(sums[1], LANES)
     for first in range(cuts[0], cuts[1], LANES):
         some = window(run, first, LANES)
-        terms = simd.convert(pick(targets, some, lane), np.float64) - node.centre - node.average
+        terms = pick(targets, some, lane) - node.centre - node.average
         steps = simd.convert(lane + 1, np.float64)
         if len(weights):
             their_weights = pick(weights, some, lane)
