@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +12,27 @@ from fastml._kernels.forest.layout import (
     LIMIT,
     N_VALUES,
     ROOT,
-    ROUTED,
     TREE_FIELDS,
     WORDS_PER_PAIR,
+    WORDS_PER_SUBSET,
     Forest,
     Source,
     flag_features,
     pack_tree,
 )
 from fastml._kernels.primitives.machine import aligned_zeros
-from fastml._kernels.tree.routes import NUMERIC
+from fastml._kernels.tree.routes import NUMERIC, SUBSET
 from fastml._support.threads import run_blocks
 from fastml.tree._nodes import Nodes
 
 NODES_PER_TASK = 50_000
 _read_source = operator.attrgetter(*Source._fields)
+
+
+class _Routed(NamedTuple):
+    splits: np.ndarray
+    kinds: np.ndarray
+    limits: np.ndarray
 
 
 def pack(
@@ -45,14 +52,14 @@ def pack(
     is_read = _features_to_read(trees, n_features)
     column_of = (np.cumsum(is_read) * is_read).astype(np.uint32)
     can_vote = width > 1 and int(sizes.max()) << width.bit_length() <= 2**32
-    routes, routed = _gather_routes(trees)
+    subsets, routed = _gather_routes(trees)
     forest = Forest(
         words=aligned_zeros((int(roots[-1]),), np.uint32),
         trees=np.zeros((len(trees), len(TREE_FIELDS)), np.int64),
         n_keys=int(is_read.sum()) + 1,
         width=width,
         vote_bits=width.bit_length() if can_vote else 0,
-        routes=routes,
+        subsets=subsets,
     )
     forest.trees[:, ROOT], forest.trees[:, N_VALUES] = roots[:-1], sizes * width
     point_at(forest, tables)
@@ -61,7 +68,7 @@ def pack(
         source, scratch = Source(*_read_source(trees[t])), np.zeros((2, sizes[t]), np.uint32)
         holds_shares = pack_tree(source, tables[t], column_of, forest, t, scratch)
         if t in routed:
-            _point_at_routes(forest.words, scratch[0], *routed[t])
+            _write_routes(forest.words, scratch[0], routed[t])
         return holds_shares
 
     block = len(trees) * NODES_PER_TASK // int(sizes.sum()) + 1
@@ -73,24 +80,26 @@ def point_at(forest: Forest, tables: Sequence[np.ndarray]) -> None:
     forest.trees[:, ADDRESS] = [table.ctypes.data for table in tables]
 
 
-def _gather_routes(
-    trees: Sequence[Nodes],
-) -> tuple[np.ndarray | None, dict[int, tuple[np.ndarray, int]]]:
-    """Return the table of routes; and for each tree that has any, their nodes and its first row."""
-    parts, routed, n_routes = [], {}, 0
+def _gather_routes(trees: Sequence[Nodes]) -> tuple[np.ndarray | None, dict[int, _Routed]]:
+    """Return the words of all subsets, and the categorical splits of each tree that has any."""
+    subsets, routed = [np.zeros(WORDS_PER_SUBSET, np.uint32)], {}  # other splits read these
+    n_words = WORDS_PER_SUBSET
     for t, tree in enumerate(trees):
         if tree.routes is not None:
             splits = np.flatnonzero((tree.routes[:, 0] != NUMERIC) & (tree.children[:, 0] >= 0))
-            parts.append(tree.routes[splits])
-            routed[t], n_routes = (splits, n_routes), n_routes + len(splits)
-    return np.concatenate(parts) if n_routes else None, routed
+            kinds, limits = tree.routes[splits, 0], tree.routes[splits, 1]
+            subsets.append(tree.routes[splits[kinds == SUBSET], 1:].ravel())
+            first, n_words = n_words, n_words + len(subsets[-1])
+            limits[kinds == SUBSET] = np.arange(first, n_words, WORDS_PER_SUBSET)
+            routed[t] = _Routed(splits, kinds, limits)
+    return np.concatenate(subsets) if routed else None, routed
 
 
-def _point_at_routes(words: np.ndarray, places: np.ndarray, splits: np.ndarray, first: int) -> None:
-    reached = np.flatnonzero(places[splits])  # a user may have cut a branch off
-    nodes = places[splits[reached]]
-    words[nodes + LIMIT] = first + reached
-    words[nodes + LEFT] += ROUTED
+def _write_routes(words: np.ndarray, places: np.ndarray, routed: _Routed) -> None:
+    is_reached = places[routed.splits] > 0  # a user may have cut a branch off
+    splits, kinds, limits = (field[is_reached] for field in routed)
+    words[places[splits] + LIMIT] = limits
+    words[places[splits] + LEFT] += 2 * kinds
 
 
 def _features_to_read(trees: Sequence[Nodes], n_features: int) -> np.ndarray:

@@ -27,7 +27,7 @@ def key_of(bits: np.int32) -> np.uint32:
 @helper
 def category_of(key: np.uint32) -> np.float32:
     """Undo `key_of` for the number of a category. Any other key gives some number in range."""
-    return np.int32(min(max(int(np.int64(key)) - ZERO_KEY, 0), LAST_CATEGORY_BITS)).view(np.float32)
+    return np.int32(min(int(np.int64(key)) & MAGNITUDE_BITS, LAST_CATEGORY_BITS)).view(np.float32)
 
 
 @kernel

@@ -14,8 +14,9 @@ row where it is. That frees its limit to hold the leaf's number, above a few bit
 k + 1 if its values are one in place k and zero elsewhere, and 0 if they must be looked up.
 Node 0 is a leaf of no tree, on which idle lanes wait.
 
-A split of categories adds ROUTED to its left, and its limit is its row in the table of routes.
-That number lies between the two keys of NaN, so a missing value needs no route.
+A split of categories adds twice its route's kind to its left. Its limit is the seed of its hash,
+or the place of its bits in `subsets`. Both lie between the two keys of NaN, so a missing value
+takes the numeric way.
 """
 
 from typing import NamedTuple
@@ -24,10 +25,12 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.forest.keys import key_of
+from fastml._kernels.tree.routes import ROUTE_WORDS
 
 COLUMN, LIMIT, LEFT, COLUMN_WITH_NAN = np.arange(0, 8, 2, dtype=np.uint64)
 WORDS_PER_PAIR = 8
-ROUTED = 2
+KIND_BITS = 0b110
+WORDS_PER_SUBSET = ROUTE_WORDS - 1
 # The columns of `Forest.trees`. STRIDE is the depth at which a typical row meets its leaf. A tree's
 # values, (nodes, width), stay where they are: N_VALUES of them, from ADDRESS on.
 ROOT, STRIDE, FIRST_OUTPUT, ADDRESS, N_VALUES = TREE_FIELDS = range(5)
@@ -41,7 +44,7 @@ class Forest(NamedTuple):
     n_keys: int  # in a row of a tile without NaN
     width: int
     vote_bits: int  # 0 if no leaf is to vote
-    routes: np.ndarray | None  # None if all splits are numeric
+    subsets: np.ndarray | None  # None if all splits are numeric
 
 
 class Source(NamedTuple):

@@ -17,10 +17,10 @@ def average_row(
     Tell whether it is. `fixed` has the fields of `Forest`, the features of the keys, a one for each
     tree, and the row number 0. It is a plain tuple, whose type Numba tells sooner.
     """
-    words, trees, n_keys, width, vote_bits, routes, features, ones, rows = fixed
+    words, trees, n_keys, width, vote_bits, subsets, features, ones, rows = fixed
     if not fill_dense(X.view(np.int32), features, keys):
         return False
-    forest = Forest(words, trees, n_keys, width, vote_bits, routes)
+    forest = Forest(words, trees, n_keys, width, vote_bits, subsets)
     add_leaves(forest, np.int64(0), ones, keys, rows, flight, means)  # type: ignore[arg-type]
     for k in range(means.shape[1]):
         means[0, k] /= len(trees)

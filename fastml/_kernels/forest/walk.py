@@ -18,19 +18,22 @@ from fastml._kernels.forest.keys import MISSING_KEY, category_of
 from fastml._kernels.forest.layout import (
     COLUMN,
     COLUMN_WITH_NAN,
+    KIND_BITS,
     LEFT,
     LIMIT,
     ROOT,
-    ROUTED,
     STRIDE,
+    WORDS_PER_SUBSET,
     Forest,
 )
-from fastml._kernels.tree.routes import goes_left
+from fastml._kernels.tree.routes import HASH, SUBSET, hashes_left
 
 LANES = 8
 FLIGHT_SIZE = 256
 # The lines of a flight: each walker's node and row, and the walkers that have yet to arrive.
 NODE, ROW, WALKING = range(3)
+# With routes, also what those have fetched: a key, a limit, a left child and a word of a subset.
+KEY, RULE, NEXT, BITS, N_LINES = range(3, 8)
 LINE = FLIGHT_SIZE + LANES
 IDLE = FLIGHT_SIZE
 LEAST_LATER_STRIDE = 4
@@ -42,8 +45,8 @@ Four: TypeAlias = tuple[Walker, Walker, Walker, Walker]
 
 
 def new_flight() -> np.ndarray:
-    """Allocate a flight. It is flat, since constant offsets spare the registers of 3 pointers."""
-    return np.empty(3 * LINE, np.uint32)
+    """Allocate a flight. It is flat, since constant offsets spare the registers of pointers."""
+    return np.empty(N_LINES * LINE, np.uint32)
 
 
 @helper
@@ -77,7 +80,7 @@ def fly(
     later_stride = max(stride // 4, LEAST_LATER_STRIDE)
     columns = forest.words[COLUMN if keys.shape[1] == forest.n_keys else COLUMN_WITH_NAN :]
     terrain = forest.words, columns, keys
-    n_walking = _follow_routes(terrain, forest.routes, flight, n_walking)
+    n_walking = _follow_routes(terrain, forest.subsets, flight, n_walking)
     while n_walking > 0:
         n_walking = _advance(terrain, flight, n_walking, stride)
         stride = later_stride
@@ -85,13 +88,14 @@ def fly(
 
 @helper
 def _follow_routes(
-    terrain: Terrain, routes: np.ndarray | None, flight: np.ndarray, n_walking: int
+    terrain: Terrain, subsets: np.ndarray | None, flight: np.ndarray, n_walking: int
 ) -> int:
-    """If there are routes, take all walkers to their leaves. Return how many have yet to arrive.
+    """If any split is categorical, take all walkers to their leaves. Return how many are left.
 
-    Such a step is too long for eight to share the registers, so walkers take one each in turn.
+    Such a step has much arithmetic. So all walkers take it together, in stages that either fetch
+    or compute, and the latter vectorise.
     """
-    if routes is None:
+    if subsets is None:
         return n_walking
     words, columns, keys = terrain
     while n_walking > 0:
@@ -99,13 +103,35 @@ def _follow_routes(
         for turn in range(n_turns):
             node, row = _take(flight, turn)
             key, limit, left = keys[row, columns[node]], words[node + LIMIT], words[node + LEFT]
-            is_routed = (left & ROUTED != 0) & (key != 0) & (key != MISSING_KEY)
-            # Any other node tries route 0 in vain, which is quicker than a mispredicted branch.
-            by_route = not goes_left(routes[np.uint64(limit * is_routed)], category_of(key))
-            goes_right = (is_routed & by_route) | ((not is_routed) & (key > limit))
-            child = np.uint64(left - (left & ROUTED) + goes_right)
-            n_walking = _put(words, flight, turn, child, n_walking)
+            flight[at(KEY, turn)], flight[at(RULE, turn)], flight[at(NEXT, turn)] = key, limit, left
+        for turn in range(n_turns):
+            flight[at(BITS, turn)] = _place_in_subsets(flight, turn)
+        for turn in range(n_turns):
+            flight[at(BITS, turn)] = subsets[flight[at(BITS, turn)]]
+        for turn in range(n_turns):
+            flight[at(NEXT, turn)] = _routed_child(flight, turn)
+        for turn in range(n_turns):
+            n_walking = _put(words, flight, turn, np.uint64(flight[at(NEXT, turn)]), n_walking)
     return 0
+
+
+@helper
+def _place_in_subsets(flight: np.ndarray, turn: int) -> np.int64:
+    is_subset = flight[at(NEXT, turn)] & KIND_BITS == 2 * SUBSET
+    word = np.int64(np.int32(category_of(flight[at(KEY, turn)]))) >> 5 & WORDS_PER_SUBSET - 1
+    return np.int64(flight[at(RULE, turn)]) * is_subset + word
+
+
+@helper
+def _routed_child(flight: np.ndarray, turn: int) -> np.int64:
+    key, limit, left = flight[at(KEY, turn)], flight[at(RULE, turn)], flight[at(NEXT, turn)]
+    category, is_present = category_of(key), (key != 0) & (key != MISSING_KEY)
+    kind = (np.int64(left) & KIND_BITS) // 2 * is_present
+    by_subset = np.int64(flight[at(BITS, turn)]) >> (np.int32(category) & 31) & 1
+    by_hash = np.int64(hashes_left(limit, category))
+    # Bit k tells whether a split of kind k goes left.
+    lefts = np.int64(key <= limit) | by_subset << SUBSET | by_hash << HASH
+    return (np.int64(left) & ~KIND_BITS) + (~lefts >> kind & 1)
 
 
 @helper

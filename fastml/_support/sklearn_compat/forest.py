@@ -21,7 +21,8 @@ def read_tree(tree: Any) -> dict[str, Any]:
         raise ValueError("A tree in estimators_ is corrupt: its nodes do not form a tree.")
     routes = None
     if HAS_CATEGORIES and (tree._n_categories >= 0).any():
-        routes = np.column_stack([tree.split_kind.clip(0), tree._left_cat_bitset]).astype(np.uint32)
+        kinds = tree.split_kind.clip(0, 2)  # kernels trust it to be one of the three
+        routes = np.column_stack([kinds, tree._left_cat_bitset]).astype(np.uint32)
     return {
         "children": children.astype(np.int32),
         "feature": tree.feature.clip(max=2**31 - 1).astype(np.int32),
