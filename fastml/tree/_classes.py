@@ -8,6 +8,7 @@ from sklearn.utils import assert_all_finite, compute_sample_weight
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml.tree._base import SHARED_PARAMETERS, TreeMixin
+from fastml.tree._input import is_finite
 from fastml.tree._labels import number_classes
 from fastml.tree._targets import Targets, class_targets, value_targets
 
@@ -115,6 +116,6 @@ class DecisionTreeRegressor(TreeMixin, KernelEstimator, sklearn.tree.DecisionTre
 
     def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
         y = np.ascontiguousarray(y, np.float64).T
-        if not np.isfinite(y).all():
+        if not is_finite(y):
             raise ValueError("Input y contains NaN or infinity.")
         return value_targets(self.criterion, y, weights)

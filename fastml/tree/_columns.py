@@ -22,7 +22,18 @@ _NO_INDICES = np.empty(0, np.uint32)
 
 
 def read_columns(X: Any) -> Columns:
-    """Wrap a float32 array or a canonical CSC matrix, and profile its features."""
+    """Wrap an array of float32 or bytes, or a canonical CSC matrix, and profile its features."""
+    columns = _read_bytes(X) if X.dtype.itemsize == 1 else _read_floats(X)
+    profiles = columns.profiles
+    low, high = profiles["low"].astype(np.float64), profiles["high"].astype(np.float64)
+    if sparse.issparse(X):
+        has_zeros = profiles["n_nonzero"] < columns.n_rows
+        low[has_zeros], high[has_zeros] = low[has_zeros].clip(max=0), high[has_zeros].clip(min=0)
+    profiles["gap"] = np.where(high > low + NARROW_RANGE, SMALLEST_GAP, 0)
+    return columns
+
+
+def _read_floats(X: Any) -> Columns:
     n_rows, n_features = X.shape
     profiles = np.zeros(n_features, PROFILE)
     profiles["low"], profiles["high"] = np.inf, -np.inf
@@ -39,12 +50,21 @@ def read_columns(X: Any) -> Columns:
         n_features,
         features_per_task(columns, 5 * VALUES_PER_TASK),
     )
-    low, high = profiles["low"].astype(np.float64), profiles["high"].astype(np.float64)
-    if sparse.issparse(X):
-        has_zeros = profiles["n_nonzero"] < n_rows
-        low[has_zeros], high[has_zeros] = low[has_zeros].clip(max=0), high[has_zeros].clip(min=0)
-    profiles["gap"] = np.where(high > low + NARROW_RANGE, SMALLEST_GAP, 0)
     return columns
+
+
+def _read_bytes(X: np.ndarray) -> Columns:
+    """Integers and booleans of one byte are their own codes, so they need no copy as floats."""
+    (n_rows, n_features), profiles = X.shape, np.zeros(X.shape[1], PROFILE)
+    by_feature = np.ascontiguousarray(X.T)
+    profiles["start"], profiles["n_stored"] = np.arange(n_features) * n_rows, n_rows
+    profiles["low"], profiles["high"] = by_feature.min(axis=1), by_feature.max(axis=1)
+    profiles["n_nonzero"], profiles["is_coded"] = [*map(np.count_nonzero, by_feature)], True
+    by_row = X.view(np.uint8).ravel() if X.flags.c_contiguous else _NO_CODES
+    profiles["most_by_row"] = min(CACHE_BYTES, len(by_row)) // n_features
+    levels = np.tile(np.arange(MOST_LEVELS).astype(X.dtype).astype(np.float32), (n_features, 1))
+    codes = by_feature.view(np.uint8).ravel()
+    return Columns(profiles, _NO_VALUES, _NO_VALUES, codes, by_row, levels, _NO_INDICES, n_rows, 1)
 
 
 def compacted(columns: Columns) -> Columns:
@@ -82,6 +102,11 @@ def compacted(columns: Columns) -> Columns:
     return copy
 
 
+def count_values(columns: Columns) -> int:
+    """Count the values that X stores."""
+    return max(len(columns.values), len(columns.codes))
+
+
 def column_lengths(columns: Columns) -> np.ndarray:
     """Return the most entries that each feature can have."""
     profiles = columns.profiles
@@ -90,7 +115,7 @@ def column_lengths(columns: Columns) -> np.ndarray:
 
 def features_per_task(columns: Columns, n_values: int) -> int:
     """Count the features that hold about `n_values`; more, if that saves reading lines twice."""
-    per_feature = len(columns.values) // len(columns.profiles) + 1
+    per_feature = count_values(columns) // len(columns.profiles) + 1
     if columns.step > 2 * FEATURES_PER_CACHE_LINE:
         n_values = max(n_values, min(FEATURES_PER_CACHE_LINE * per_feature, 20 * n_values))
     return max(1, n_values // per_feature)

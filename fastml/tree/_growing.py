@@ -15,13 +15,13 @@ from fastml._support.config import thread_count
 from fastml._support.memory import memory_limit
 from fastml._support.progress import UNWATCHED, Task
 from fastml.tree._arena import Arena
-from fastml.tree._columns import compacted
+from fastml.tree._columns import compacted, count_values
 from fastml.tree._interruptible import interruptibly
 from fastml.tree._nodes import Nodes
 from fastml.tree._pruning import pruned
 from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
 from fastml.tree._strategy import Strategy, choose
-from fastml.tree._tables import NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
+from fastml.tree._tables import ALL_ROWS, NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
 from fastml.tree._targets import Targets
 from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes, with_routes
 
@@ -30,7 +30,7 @@ BUDGET = 4_000_000
 # Nodes, of which there may be two for each row, are numbered in 32 bits.
 MOST_ROWS = 2**30
 # A small fraction of what loading Numba takes.
-NEGLIGIBLE_BYTES = 2**24
+NEGLIGIBLE_BYTES = 2**23
 # Without its values, a node takes 37 bytes here and at least 64 in scikit-learn.
 BYTES_SAVED_PER_NODE = 20
 
@@ -68,6 +68,7 @@ class Grower:
             raise ValueError(f"A tree takes under {MOST_ROWS:,} rows; X has {columns.n_rows:,}.")
         self._tree, self._columns, self._n_categories = tree, columns, n_categories
         self._rules = resolve_rules(tree, columns.n_rows, len(columns.profiles))
+        room += 3 * len(columns.codes)  # which stand in for scikit-learn's copy as float32
         self._n_trees, self._room = max(n_trees, 1), max(room, NEGLIGIBLE_BYTES)
         self._n_threads = min(thread_count(), self._n_trees) if in_threads else 1
         # Pruning copies a tree, and leaves the original unused.
@@ -85,7 +86,7 @@ class Grower:
         space = self._take_workspace(source, targets)
         space.tree.rules[0] = self._rules[0]
         adapt_rules(space.tree.rules[0], space.search.sieve.mesh[0], self._tree, targets)
-        n_rows = _fill_root(source, space.table, targets.weights != 0)
+        n_rows = _fill_root(source, space.table, targets.weights)
         plant(space.features, space.tree, n_rows, len(space.table.span_of), int(seed))
         _steer(space, targets, n_rows, fit)
 
@@ -131,12 +132,12 @@ class Grower:
         return new_workspace(table, self._rules, directions, shape, self._n_categories)
 
 
-def _fill_root(source: Source, table: Table, is_present: np.ndarray) -> int:
+def _fill_root(source: Source, table: Table, weights: np.ndarray) -> int:
     """Give the root its rows, and its lists if they are divided. Return the count of rows."""
-    n_rows = list_rows(is_present, table.reader.rows, table.reader.owners)
+    marks = ALL_ROWS if weights.min() > 0 else (weights != 0).view(np.uint8)
+    n_rows = list_rows(marks, table.reader.rows, table.reader.owners)
     if source.strategy.divides and source.strategy.shares:
-        marks, are_all = is_present.view(np.uint8), n_rows == len(is_present)
-        copy_sorted(*source.lists, marks, are_all, table.entries, table.spans)
+        copy_sorted(*source.lists, marks, table.entries, table.spans)
     elif source.strategy.divides:
         fill_and_sort(table.reader, n_rows, Lists(table.entries, table.spans))
     return n_rows
@@ -147,7 +148,7 @@ def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
     arguments = table, targets.criterion, features, search, tree, categories, BUDGET
     n_entries = n_rows * tree.rules["max_features"].item()
     if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
-        n_entries = min(n_entries, len(table.reader.columns.values))
+        n_entries = min(n_entries, count_values(table.reader.columns))
     has_long_nodes = n_entries * targets.value_shape[0] > BUDGET
     while True:
         with fit.subtask("nodes") as step:

@@ -12,16 +12,18 @@ from sklearn.utils import assert_all_finite
 
 from fastml._kernels.tree.columns import Columns
 from fastml._support.validation import is_plain, record_features, validate, validate_queries
+from fastml.tree._strategy import LEAST_ROWS_TO_COMPACT
 
 
 def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
-    """Return X as a float32 array or CSC matrix, which may yet hold infinity, and y with 2 axes."""
+    """Return X as `read_columns` takes it, which may yet hold infinity, and y with 2 axes."""
     X = tree._learn_categories(X)
     names = vars(tree).get("feature_names_in_") if tree._categories else None
-    if is_plain(X, 2) and is_plain(y, 1) and np.isfinite(y).all():
+    if is_plain(X, 2) and is_plain(y, 1) and is_finite(y):
         # Narrow numbers may leave no room for presorting, and then every node reads columns.
         layout: Any = ["ALIGNED", "F_CONTIGUOUS"] if X.itemsize < 4 else ["ALIGNED"]
-        X = np.require(X, np.float32, layout)
+        if X.itemsize > 1 or len(X) < LEAST_ROWS_TO_COMPACT:
+            X = np.require(X, np.float32, layout)
         record_features(tree, X)
     else:
         for_X = {"dtype": np.float32, "accept_sparse": "csc", "ensure_all_finite": False}
@@ -35,6 +37,11 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     if len(y) != n_rows:
         raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
     return X, y
+
+
+def is_finite(array: np.ndarray) -> bool:
+    """Unlike `np.isfinite`, this needs no array of flags. NaN passes through `min` and `max`."""
+    return bool(-np.inf < array.min() <= array.max() < np.inf)
 
 
 def check_finite(tree: Any, X: Any, columns: Columns) -> None:

@@ -53,6 +53,7 @@ def choose(columns: Columns, rules: Record, n_trees: int, n_threads: int, room: 
 
     compacts = (
         columns.step > 0
+        and not len(columns.codes)
         and n_rows >= LEAST_ROWS_TO_COMPACT
         and n_trees * n_searched * n_read >= READS_THAT_PAY_FOR_COMPACTING * n_features
         and 8 * n_entries * n_copies + MOST_BYTES_OF_A_COMPACT_VALUE * len(columns.values) <= room

@@ -21,6 +21,7 @@ class Lists(NamedTuple):
 
 
 NO_LISTS = Lists(np.empty(0, np.int64), np.empty(0, SPAN))
+ALL_ROWS = np.empty(0, np.uint8)
 
 
 def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Table:
@@ -29,16 +30,20 @@ def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Ta
     Memory that is never touched costs nothing, such as most of the first column when it does.
     """
     size, n_features = columns.n_rows + PADDING, len(columns.profiles) if divides else 0
-    entries, spans = np.zeros(size, np.int64), shared.spans
     if divides:
         entries, spans = _empty_lists(columns, size)
         spans = np.concatenate([spans] * 4, dtype=SPAN)  # room for the spans of waiting nodes
+        picked = np.empty(size, np.uint32)
+        marks = picked.view(np.uint8)[: columns.n_rows]
+    else:
+        entries, spans = np.zeros(size, np.int64), shared.spans
+        picked, marks = entries.view(np.uint32), np.zeros(columns.n_rows, np.uint8)
     # At most half of the rows depart, and a sort makes do with as much.
     spare = np.empty(size // 2 + LEAST_SPARE, np.int64)
     return Table(
         reader=_new_reader(columns, spare.view(np.float32)),
-        picked=entries[:size].view(np.uint32),
-        marks=np.zeros(columns.n_rows, np.uint8),
+        picked=picked,
+        marks=marks,
         spare=spare,
         entries=entries,
         shared=shared.entries,
@@ -50,7 +55,7 @@ def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Ta
 def sorted_lists(columns: Columns) -> Lists:
     """Sort each feature of all rows."""
     lists, reader = _empty_lists(columns, 0), _new_reader(columns, np.empty(0, np.float32))
-    list_rows(np.ones(columns.n_rows, bool), reader.rows, reader.owners)
+    list_rows(ALL_ROWS, reader.rows, reader.owners)
     fill_and_sort(reader, columns.n_rows, lists)
     return lists
 

@@ -152,6 +152,15 @@ def test_threads_and_batches_change_nothing():
     assert_array_equal(model.predict(X[-5:]), answers[0][-5:])
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.bool_])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("parameters", [{}, {"max_features": 1}, {"splitter": "random"}])
+def test_bytes_give_the_tree_of_their_values(dtype, order, parameters):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.integers(-128, 128, (1500, 6)) // [1, 1, 9, 50, 128, 300], order=order)
+    assert_same_tree(*both("gini", X.astype(dtype), rng.integers(0, 3, 1500), **parameters))
+
+
 @pytest.mark.parametrize(("dtype", "is_presorted"), [(np.uint8, False), (np.float64, True)])
 def test_a_sorted_copy_takes_at_most_twice_the_memory_of_x(dtype, is_presorted, monkeypatch):
     X = np.random.default_rng(0).integers(0, 256, (2000, 200)).astype(dtype)

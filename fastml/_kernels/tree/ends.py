@@ -11,14 +11,14 @@ from fastml._kernels.tree.table import keep_marked
 
 
 @kernel
-def list_rows(is_present: np.ndarray, rows: np.ndarray, owners: np.ndarray) -> int:
-    """Give the root the rows that are present, and count them."""
+def list_rows(marks: np.ndarray, rows: np.ndarray, owners: np.ndarray) -> int:
+    """Give the root the rows that are marked, or all if `marks` is empty, and count them."""
     n_rows = 0
-    for row in range(len(is_present)):
+    for row in range(len(rows) - PADDING):
         rows[np.uint64(n_rows)] = row
-        n_rows += int(is_present[row])
+        n_rows += int(marks[row]) if len(marks) else 1
     for row in range(len(owners)):
-        owners[row] = 0 if is_present[row] else -1
+        owners[row] = -1 if len(marks) and not marks[row] else 0
     return n_rows
 
 
@@ -39,17 +39,16 @@ def plant(features: Features, tree: Growth, n_rows: int, n_spans: int, seed: int
 def copy_sorted(
     source: np.ndarray,
     source_spans: np.ndarray,
-    is_present: np.ndarray,
-    are_all_present: bool,
+    marks: np.ndarray,
     entries: np.ndarray,
     spans: np.ndarray,
 ) -> None:
-    """Give the root's `spans` those of the source's entries and spans whose row is present."""
+    """Give the root's `spans` the source's entries of the rows that `list_rows` gave it."""
     end = len(entries) - len(source)
     for feature, span in enumerate(source_spans):
         own, out = spans[feature], window(entries, end, len(entries) - end)
         own.start, own.feature = end, feature
-        own.length = keep_marked(source, span, is_present, are_all_present, out)
+        own.length = keep_marked(source, span, marks, len(marks) == 0, out)
         end += own.length + PADDING
 
 

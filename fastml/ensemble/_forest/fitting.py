@@ -17,7 +17,7 @@ from fastml.ensemble._forest.growing import Nursery, require_room
 from fastml.ensemble._forest.model import FittedForest
 from fastml.ensemble._forest.out_of_bag import predict_out_of_bag
 from fastml.ensemble._sampling import Sampling, as_chances
-from fastml.tree._columns import read_columns
+from fastml.tree._columns import count_values, read_columns
 from fastml.tree._growing import Grower
 from fastml.tree._input import check_finite, check_training_data
 from fastml.tree._rules import count_features
@@ -91,7 +91,7 @@ class ForestMixin(FittedForest, ReportsProgress):
         def weigh(counts: np.ndarray | None) -> Targets:
             return self._targets(template.criterion, targets, fixed if counts is None else counts)
 
-        room = 2 * (given_bytes or 8 * len(columns.values))
+        room = 2 * (given_bytes or 8 * count_values(columns))
         batch = TREES_PER_REPORT * thread_count()
         with self._report_fit(X, y, steps=-(-len(seeds) // batch)) as fit:
             if seeds:
