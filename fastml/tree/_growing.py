@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._kernels.tree.bins import Bins
 from fastml._kernels.tree.columns import Columns
 from fastml._kernels.tree.ends import copy_sorted, label_rows, list_rows, plant
 from fastml._kernels.tree.grower import grow
@@ -21,7 +22,16 @@ from fastml.tree._nodes import Nodes
 from fastml.tree._pruning import pruned
 from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
 from fastml.tree._strategy import Strategy, choose
-from fastml.tree._tables import ALL_ROWS, NO_LISTS, Lists, empty_table, fill_and_sort, sorted_lists
+from fastml.tree._tables import (
+    ALL_ROWS,
+    NO_BINS,
+    NO_LISTS,
+    Lists,
+    binned,
+    empty_table,
+    fill_and_sort,
+    sorted_lists,
+)
 from fastml.tree._targets import Targets
 from fastml.tree._workspace import Workspace, make_room, new_workspace, take_nodes, with_routes
 
@@ -41,6 +51,7 @@ class Source(NamedTuple):
     strategy: Strategy
     columns: Columns
     lists: Lists
+    bins: Bins
     idle: list[Workspace]
 
 
@@ -120,7 +131,10 @@ class Grower:
             )
         if strategy.shares:
             lists = earlier.lists if earlier and earlier.strategy.shares else sorted_lists(columns)
-        return Source(strategy, columns, lists, [])
+        bins = binned(lists, columns.n_rows) if strategy.bins else NO_BINS
+        if strategy.bins and self._n_categories is not None:
+            bins.counts[self._n_categories > 0] = 0
+        return Source(strategy, columns, lists, bins, [])
 
     def _take_workspace(self, source: Source, targets: Targets) -> Workspace:
         try:
@@ -128,7 +142,9 @@ class Grower:
         except IndexError:
             directions = check_directions(self._tree, len(self._columns.profiles), targets)
         divides, shape = source.strategy.divides, targets.value_shape
-        table = empty_table(source.columns, divides, NO_LISTS if divides else source.lists)
+        table = empty_table(
+            source.columns, divides, NO_LISTS if divides else source.lists, source.bins
+        )
         return new_workspace(table, self._rules, directions, shape, self._n_categories)
 
 

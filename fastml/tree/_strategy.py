@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fastml._kernels.primitives.records import Record
 from fastml._kernels.tree.columns import Columns
 from fastml._kernels.tree.table import FILTER_COST, READ_COST, SORT_COST
-from fastml.tree._columns import column_lengths
+from fastml.tree._columns import column_lengths, count_values
 
 # For each entry, in the same units as those.
 DIVIDE_COST, COPY_COST = 3.0, 0.3
@@ -20,12 +20,15 @@ READS_THAT_PAY_FOR_COMPACTING = 6
 # Fewer rows stay in the cache as they are.
 LEAST_ROWS_TO_COMPACT = 1000
 MOST_BYTES_OF_A_COMPACT_VALUE = 4
+# Zeros need no sorting, so where most values are zero, bins spare less than they cost.
+LEAST_DENSITY_TO_BIN = 0.5
 
 
 class Strategy(NamedTuple):
     divides: bool
     shares: bool  # X is sorted once for all trees
     compacts: bool
+    bins: bool = False
 
 
 def choose(columns: Columns, rules: Record, n_trees: int, n_threads: int, room: float) -> Strategy:
@@ -51,11 +54,15 @@ def choose(columns: Columns, rules: Record, n_trees: int, n_threads: int, room: 
         options.append((presorting + n_searched * (filtering + sorting * n_read), 1, False, n_read))
     _, n_copies, divides, n_read = min(one for one in options if 8 * n_entries * one[1] <= room)
 
+    room -= 8 * n_entries * n_copies
+    is_large, size = columns.step > 0 and n_rows >= LEAST_ROWS_TO_COMPACT, count_values(columns)
+    shares = n_trees > 1 and n_copies > 0
+    sorts_much = n_read > 0 and density >= LEAST_DENSITY_TO_BIN
+    bins = is_large and shares and sorts_much and rules["is_gini"] and size <= room
     compacts = (
-        columns.step > 0
+        is_large
         and not len(columns.codes)
-        and n_rows >= LEAST_ROWS_TO_COMPACT
         and n_trees * n_searched * n_read >= READS_THAT_PAY_FOR_COMPACTING * n_features
-        and 8 * n_entries * n_copies + MOST_BYTES_OF_A_COMPACT_VALUE * len(columns.values) <= room
+        and (MOST_BYTES_OF_A_COMPACT_VALUE + bins) * size <= room
     )
-    return Strategy(divides, n_trees > 1 and n_copies > 0, bool(compacts))
+    return Strategy(divides, shares, bool(compacts), bool(bins))

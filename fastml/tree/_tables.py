@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._kernels.tree.bins import MOST_BINS, Bins, fill_bins
 from fastml._kernels.tree.columns import BAND, Columns
 from fastml._kernels.tree.ends import list_rows
 from fastml._kernels.tree.entries import PADDING
@@ -21,10 +22,11 @@ class Lists(NamedTuple):
 
 
 NO_LISTS = Lists(np.empty(0, np.int64), np.empty(0, SPAN))
+NO_BINS = Bins(np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty((0, 0, 0), np.float32))
 ALL_ROWS = np.empty(0, np.uint8)
 
 
-def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Table:
+def empty_table(columns: Columns, divides: bool, shared: Lists, bins: Bins) -> Table:
     """Return a table with room for all rows, and for all lists if it `divides` them.
 
     Memory that is never touched costs nothing, such as most of the first column when it does.
@@ -47,6 +49,7 @@ def empty_table(columns: Columns, divides: bool, shared: Lists = NO_LISTS) -> Ta
         spare=spare,
         entries=entries,
         shared=shared.entries,
+        bins=bins,
         spans=spans,
         span_of=np.zeros(n_features, np.int64),
     )
@@ -58,6 +61,22 @@ def sorted_lists(columns: Columns) -> Lists:
     list_rows(ALL_ROWS, reader.rows, reader.owners)
     fill_and_sort(reader, columns.n_rows, lists)
     return lists
+
+
+def binned(lists: Lists, n_rows: int) -> Bins:
+    """Cut each feature into bins, given its sorted list of all rows."""
+    n_features = len(lists.spans)
+    codes, ranges = (
+        np.empty((n_features, n_rows), np.uint8),
+        np.zeros((n_features, 2, MOST_BINS), np.float32),
+    )
+    bins = Bins(np.zeros(n_features, np.int64), codes, ranges)
+    run_blocks(
+        lambda first, stop: fill_bins(lists.entries, lists.spans[first:stop], bins),
+        n_features,
+        1 + VALUES_PER_TASK // n_rows,
+    )
+    return bins
 
 
 def fill_and_sort(reader: Reader, n_rows: int, lists: Lists) -> None:

@@ -4,14 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._kernels.tree.bins import MOST_BINS, Tallies
 from fastml._kernels.tree.categories import CATEGORY, Categories
+from fastml._kernels.tree.draws import POSTPONED, ZONES, Features
 from fastml._kernels.tree.ends import move_nodes
 from fastml._kernels.tree.few import FEW_ROWS
 from fastml._kernels.tree.frontier import BUD, Frontier
 from fastml._kernels.tree.grower import NODE, PROGRESS, Growth
 from fastml._kernels.tree.routes import MOST_IN_A_SUBSET, NUMERIC, ROUTE_WORDS
+from fastml._kernels.tree.shares import SHARE
 from fastml._kernels.tree.sieve import MESH, Sieve
-from fastml._kernels.tree.state import SPLIT, TASK, Features, Search
+from fastml._kernels.tree.state import SPLIT, TASK, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.memory import require_memory
 from fastml.tree._arena import Arena
@@ -40,11 +43,15 @@ def new_workspace(
 ) -> Workspace:
     n_rows = table.reader.columns.n_rows
     order, constants = np.empty((2, len(directions)), np.int64)
-    features = Features(order, constants, directions, np.empty(1, np.uint32))
+    zones, postponed = np.empty(1, ZONES), np.empty(len(table.bins.counts), POSTPONED)
+    features = Features(order, constants, directions, np.empty(1, np.uint32), zones, postponed)
     mesh = np.zeros(1, MESH)
     mesh["min_rows"] = rules["min_rows_leaf"]
     sieve = Sieve(mesh, table.spare.view(np.uint32))  # which is idle once a column is sorted
-    search = Search(sieve, np.empty((FEW_ROWS + 1, FEW_ROWS)), np.zeros(1, SPLIT))
+    n_binned, n_classes = (n_rows, value_shape[1]) if len(table.bins.counts) else (0, 0)
+    votes, sums = np.empty((3, n_binned), np.int32), np.zeros(n_classes * MOST_BINS, np.int32)
+    tallies = Tallies(votes, np.empty(n_classes + 1, SHARE), sums)
+    search = Search(sieve, np.empty((FEW_ROWS + 1, FEW_ROWS)), tallies, np.zeros(1, SPLIT))
     capacity = min(FIRST_CAPACITY, 2 * n_rows)
     n_buds = capacity if rules[0]["max_leaves"] else 0
     frontier = Frontier(np.zeros(1, np.int64), np.empty(n_buds, BUD), np.empty((n_buds, 2), TASK))

@@ -70,6 +70,7 @@ def test_every_strategy_gives_the_same_bits(criterion, splitter, monkeypatch):
     strategies = [Strategy(False, False, False), Strategy(False, False, True)]
     if splitter == "best":
         strategies += [Strategy(False, True, True), Strategy(True, True, False)]
+        strategies += [Strategy(False, True, False, True)] * (criterion == "gini")
     grown = []
     for strategy in strategies:
         monkeypatch.setattr("fastml.tree._growing.choose", lambda *_, chosen=strategy: chosen)
@@ -89,3 +90,22 @@ def test_large_trees_earn_the_room_for_sorted_copies(monkeypatch):
         first, second = grower.grow(targets, 1), grower.grow(targets, 1)
         assert grower._source.strategy.shares == sorts
         assert_array_equal(first.threshold, second.threshold)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bins_lose_no_split_and_no_tie(seed, monkeypatch):
+    """Copies of a column tie, and a class that sits at one end of a column hides inside a bin."""
+    rng = np.random.default_rng(seed)
+    X, y = mixed_data(rng, 4000, 9, n_classes=2 + 2 * seed)
+    X[:, 7], X[:, 8] = X[:, 0], np.round(X[:, 6] * 50) * (X[:, 6] < 0.7)
+    y[X[:, 6].argsort()[:9]] = y.max() + 1
+    y = np.where((rng.random(4000) < 0.1 * seed) | (y == y.max()), y, 0) if seed % 2 else y
+    targets = class_targets("gini", [y], y.max() + 1, rng.integers(0, 4, 4000))
+    tree = make_tree("gini", max_features=6, min_samples_leaf=1 + seed % 3)
+    grown = []
+    for has_bins in False, True:
+        strategy = Strategy(False, True, False, has_bins)
+        monkeypatch.setattr("fastml.tree._growing.choose", lambda *_, chosen=strategy: chosen)
+        grown.append(Grower(tree, read_columns(X.astype(np.float32)), 2).grow(targets, 1 + seed))
+    for found, expected in zip(*grown, strict=True):
+        assert_array_equal(found, expected)

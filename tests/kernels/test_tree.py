@@ -11,7 +11,7 @@ from fastml._kernels.tree.sorting import LEAST_SPARE, sort
 from fastml.tree._columns import compacted, read_columns
 from fastml.tree._nodes import Nodes, find_leaves, paths_to
 from fastml.tree._pruning import pruned, pruning_path
-from fastml.tree._tables import sorted_lists
+from fastml.tree._tables import binned, sorted_lists
 from tests.reference import tree as twin
 from tests.trees import CRITERIA, make_tree
 
@@ -58,6 +58,20 @@ def test_few_levels_are_coded(n_levels, is_coded):
     assert_array_equal(columns.profiles["is_coded"], is_coded)
     decoded = columns.levels[1][columns.codes[1200:]] if is_coded else columns.values[1200:]
     assert_array_equal(decoded, -X[:, 0])
+
+
+@pytest.mark.parametrize("n_rows", [30, 3000])
+def test_bins_are_ordered_and_hold_their_rows(n_rows):
+    rng = np.random.default_rng(0)
+    X = mixed_columns(rng, n_rows)
+    X[:, 4] = np.round(X[:, 0] * 90) * (X[:, 1] != 0)  # frequent values among rare ones
+    bins = binned(sorted_lists(read_columns(X)), n_rows)
+    for column, count, codes, (lowest, highest) in zip(X.T, *bins, strict=True):
+        assert count <= 256
+        assert (highest[: count - 1] < lowest[1:count]).all()
+        assert_array_equal(lowest[:count], [column[codes == code].min() for code in range(count)])
+        assert_array_equal(highest[:count], [column[codes == code].max() for code in range(count)])
+        assert count == len(np.unique(column)) or count > 200
 
 
 @kernel

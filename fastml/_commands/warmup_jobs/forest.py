@@ -7,6 +7,7 @@ from scipy import sparse
 
 from fastml._support.sklearn_compat.tree import HAS_CATEGORIES
 from fastml.ensemble import RandomForestClassifier
+from fastml.tree._strategy import LEAST_ROWS_TO_COMPACT
 
 X, Y = np.eye(4), np.array([0, 1, 1, 0])
 
@@ -17,11 +18,16 @@ def _grow_and_ask() -> object:
     return forest.predict(X[:1]), forest.decision_path(sparse.csr_array(X))
 
 
+def _bin() -> object:
+    rows = np.random.default_rng(0).random((LEAST_ROWS_TO_COMPACT, 30))
+    return RandomForestClassifier(20, random_state=0).fit(rows, rows[:, 0] > 0.5)
+
+
 def _follow_routes() -> object:
     forest = RandomForestClassifier(20, categorical_features=[0, 1], random_state=0).fit(X, Y)
     return forest.predict(X), forest.predict(X[:1]), forest.apply(X)
 
 
-JOBS: list[Callable[[], object]] = [_grow_and_ask]
+JOBS: list[Callable[[], object]] = [_grow_and_ask, _bin]
 if HAS_CATEGORIES:
     JOBS.append(_follow_routes)

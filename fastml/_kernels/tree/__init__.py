@@ -9,7 +9,8 @@ From the bottom up:
     sieve, cuts           the best cut of a sorted list
     few, thresholds       cuts that need no sorting: those of tiny nodes, and random ones
     categories, routes    cuts between sets of categories
-    splitter              the best cut of a node
+    bins                  a bound on a feature's cuts, which spares most of the sorting
+    draws, splitter       the order of the features, and the best cut of a node
     grower, frontier      the whole tree, depth first or best first; `ends` starts and finishes it
     pruning, walk         cutting a tree back, and predicting with it
 """

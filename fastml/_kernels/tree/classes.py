@@ -77,6 +77,9 @@ class Classes(NamedTuple):
         clear(self.side)
         return _judge_side(self, node, add_votes(self, side, self.side))
 
+    def place_votes(self, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+        return 0
+
     def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
         n_sums = 0
         for label in range(self.n_classes):
@@ -115,14 +118,21 @@ def clear(sums: np.ndarray) -> None:
 @helper
 def add_votes(classes: Any, entries: np.ndarray, sums: np.ndarray) -> np.float64:
     """Add rows to the sums of their classes, and return their weight."""
-    weight = sums.dtype.type(0)
+    weight, lane = sums.dtype.type(0), simd.convert(simd.arange(sums, CLASS_LANES), np.int32)
     for output in range(len(sums)):
         labels, tally, weight = classes.labels[output], sums[output], sums.dtype.type(0)
-        for i in range(len(entries)):
-            row = row_of(entries[i])
-            row_weight = classes.weights[row]
-            tally[labels[row]] += row_weight
-            weight += row_weight
+        if len(tally) == CLASS_LANES:  # in memory, a row would often wait for the one before it
+            counts = simd.load(tally, 0, CLASS_LANES)
+            for i in range(len(entries)):
+                row = row_of(entries[i])
+                counts = simd.where(lane == labels[row], counts + classes.weights[row], counts)
+                weight += classes.weights[row]
+            simd.store(tally, 0, counts)
+        else:
+            for i in range(len(entries)):
+                row = row_of(entries[i])
+                weight += classes.weights[row]
+                tally[labels[row]] += classes.weights[row]
     return np.float64(weight)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.bins import MOST_BINS
 from fastml._kernels.tree.classes import Classes, add_votes, clear
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.entries import row_of
@@ -78,6 +79,18 @@ class Counts(NamedTuple):
                 _screen_gini(self, node, run, sieve, cuts, sums)
             start = cuts[1]
 
+    def place_votes(self, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+        weight = 0
+        for i in range(len(rows)):
+            label, copies = _vote(self, rows[i])
+            votes[0, i], votes[1, i], weight = (
+                MOST_BINS * np.int64(label),
+                copies,
+                weight + int(copies),
+            )
+        n_present = list_shares(window(self.totals[0], 0, self.n_classes), float(weight), shares)
+        return n_present if weight <= HEAVIEST_NODE else 0
+
 
 class Sums(NamedTuple):
     """Over classes, for the rows moved so far."""
@@ -89,7 +102,7 @@ class Sums(NamedTuple):
 
 
 @helper
-def _vote(counts: Counts, entry: np.int64) -> tuple[np.uint8, np.int64]:
+def _vote(counts: Counts, entry: Integer) -> tuple[np.uint8, np.int64]:
     return counts.labels[0, row_of(entry)], np.int64(counts.weights[row_of(entry)])
 
 
@@ -120,12 +133,12 @@ def _estimate(counts: Counts, node: Summary, sums: Sums) -> float:
 def _screen_gini(
     counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
 ) -> None:
-    totals, tally, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
+    totals, counted, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
     moved, side_squares, rest_squares, _ = sums
     for cut in range(cuts[0], cuts[1]):
         label, weight = _vote(counts, run[np.uint64(cut)])
-        before = tally[label]
-        tally[label] = before + weight
+        before = counted[label]
+        counted[label] = before + weight
         growth = weight * (2 * before + weight)
         side_squares += growth
         rest_squares += growth - 2 * weight * totals[label]
@@ -141,14 +154,14 @@ def _screen_gini(
 def _screen_entropy(
     counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve, cuts: tuple[int, int], sums: Sums
 ) -> None:
-    totals, tally, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
+    totals, counted, mesh = counts.totals[0], counts.side[0], sieve.mesh[0]
     table, logs, side = counts.x_log_x, sums.logs, np.uint64(sums.moved)
     whole = np.uint64(node.weight)
     for cut in range(cuts[0], cuts[1]):
         label, copies = _vote(counts, run[np.uint64(cut)])
         weight = np.uint64(copies)
-        before, total = np.uint64(tally[label]), np.uint64(totals[label])
-        tally[label] = after = before + weight
+        before, total = np.uint64(counted[label]), np.uint64(totals[label])
+        counted[label] = after = before + weight
         side += weight
         logs += (table[after] - table[before]) + (table[total - after] - table[total - before])
         estimate = logs - (table[side] + table[whole - side])

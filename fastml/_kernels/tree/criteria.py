@@ -97,6 +97,15 @@ def tabulate(criterion: Any, rows: np.ndarray, terms: np.ndarray) -> int:
 
 
 @_method
+def place_votes(criterion: Any, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+    """Describe a node for `bins`, and count its classes; 0, if they cannot bound this criterion.
+
+    `votes[0, i]` gets the class of row i times MOST_BINS, and `votes[1, i]` its weight.
+    """
+    return criterion.place_votes(rows, votes, shares)
+
+
+@_method
 def case_of(criterion: Any, row: np.uint32) -> tuple[float, float]:
     """Return a row's first target or class, and its weight."""
     return criterion.case_of(row)

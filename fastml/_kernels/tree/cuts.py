@@ -94,11 +94,11 @@ def _improve_by_run(
         more = window(run, n_moved, cut + 1 - n_moved)
         verdict = judge(criterion, node, more, (n_moved, weight), best.score)
         n_moved, weight = cut + 1, verdict.weight
-        wins_ties = has_improved and mesh.backwards
-        wins = verdict.score > best.score or (wins_ties and verdict.score == best.score)
+        wins = verdict.score > best.score or (mesh.wins_ties and verdict.score == best.score)
         if wins and accept(best, verdict, task, node, (n_moved, mesh.backwards), direction):
             lower, upper = neighbours(run, cut, mesh.backwards)
             best.threshold, has_improved = np.float64(lower) / 2 + np.float64(upper) / 2, True
+            mesh.wins_ties = mesh.backwards
     return has_improved
 
 

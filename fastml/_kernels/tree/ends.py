@@ -4,9 +4,9 @@ import numpy as np
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.draws import Features
 from fastml._kernels.tree.entries import PADDING, row_of
 from fastml._kernels.tree.grower import Growth
-from fastml._kernels.tree.state import Features
 from fastml._kernels.tree.table import keep_marked
 
 

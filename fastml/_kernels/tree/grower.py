@@ -17,9 +17,10 @@ from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.categories import Categories, follow_route
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
 from fastml._kernels.tree.dividing import divide_entries, divide_rows
+from fastml._kernels.tree.draws import Features
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
 from fastml._kernels.tree.splitter import find_split
-from fastml._kernels.tree.state import Criterion, Features, Search
+from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import Table, read_values
 
 # A leaf's children are -1, and its other split fields mean nothing.

@@ -100,6 +100,9 @@ class Means(NamedTuple):
     def judge_alone(self, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
         return judge(self, node, side, (0, 0.0), to_beat)
 
+    def place_votes(self, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+        return 0
+
     def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
         for k, output in enumerate(self.outputs):
             for i in range(len(rows)):

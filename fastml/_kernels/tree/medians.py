@@ -84,6 +84,9 @@ class Medians(NamedTuple):
             weight = _shrink(self, output, node.n_rows, moved, window(moved, 0, 0), True)
         return _verdict(self.sides[0], self.rests[len(side)], weight, node)
 
+    def place_votes(self, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+        return 0
+
     def tabulate(self, rows: np.ndarray, terms: np.ndarray) -> int:
         return 0  # a median is no sum
 

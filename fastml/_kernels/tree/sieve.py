@@ -26,6 +26,7 @@ MESH = record_type(
     node_weight="f8",
     gap="f4",
     has_exact_sums="?",
+    wins_ties="?",  # the next cut goes before the best split, if they are as good
     backwards="?",  # the run's values fall, so the side is the right child
 )
 

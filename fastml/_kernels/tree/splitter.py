@@ -1,11 +1,10 @@
-"""The best split of a node, among features drawn at random.
+"""The best split of a node: each feature that is drawn is read, and searched in the way it needs.
 
-Features are drawn without replacement by a Fisher-Yates shuffle, even when all are searched,
-since their order decides ties. The same seed must give scikit-learn's tree, so the shuffle keeps
-the same five zones, and spends a draw on a feature known to be constant too:
-
-    | known constant: drawn | known constant: not drawn | found constant | not drawn | searched |
-    0                    n_drawn                     n_known         n_constant   n_unsearched
+the node or the feature            the search
+cuts are random                    `thresholds` draws one cut, and judges it
+has few rows                       `few` finds the best threshold, and `thresholds` judges it
+has bins                           it is postponed, and searched only if its bound allows
+otherwise                          `cuts` searches the sorted column
 """
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives.records import Integer, Record
 from fastml._kernels.primitives.windows import window
-from fastml._kernels.primitives.xorshift import draw_integer
+from fastml._kernels.tree.bins import bound_score
 from fastml._kernels.tree.categories import (
     Categories,
     draw_sides,
@@ -22,19 +21,31 @@ from fastml._kernels.tree.categories import (
     replace_by_ranks,
 )
 from fastml._kernels.tree.columns import extremes, read_one
-from fastml._kernels.tree.criteria import Summary, tabulate
+from fastml._kernels.tree.criteria import Summary, place_votes, tabulate
 from fastml._kernels.tree.cuts import improve
-from fastml._kernels.tree.entries import LANES, PADDING, copy, value_of
+from fastml._kernels.tree.draws import (
+    NONE_LEFT,
+    Features,
+    begin_draws,
+    draw_feature,
+    end_draws,
+    file_feature,
+    postpone,
+    take_postponed,
+)
+from fastml._kernels.tree.entries import LANES, PADDING, value_of
 from fastml._kernels.tree.few import best_possible, best_threshold
 from fastml._kernels.tree.sorting import sort
-from fastml._kernels.tree.state import Criterion, Features, Search
+from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import (
+    LEAST_ROWS_TO_FILTER,
     Reader,
     Table,
     enter,
     find_sorted,
     has_list,
     is_lent,
+    is_worth_bounding,
     leave,
     list_values,
     read_values,
@@ -57,34 +68,36 @@ def find_split(
     categories: Categories | None,
 ) -> None:
     """Overwrite `search.best`, and add the features found constant to `task.n_constant`."""
-    order, mesh, best = features.order, search.sieve.mesh[0], search.best[0]
-    reader, state, first, n_rows = table.reader, features.random_state, task.first_row, task.n_rows
+    reader, mesh, best = table.reader, search.sieve.mesh[0], search.best[0]
+    first, n_rows, state = task.first_row, task.n_rows, features.random_state
     rows, values = window(reader.rows, first, n_rows), window(reader.values, 0, n_rows)
-    best.score, mesh.node_weight, perfect = -np.inf, node.weight, node.perfect
+    best.score, best.turn, mesh.node_weight, perfect = -np.inf, 0, node.weight, node.perfect
     is_few = n_rows <= rules.few_rows
     n_sums = tabulate(criterion, rows, search.terms) if is_few else 0
     if n_sums == 1 and 2 < n_rows <= LANES and not rules.is_gini:
         perfect = best_possible(search.terms, n_rows, node.weight)
+    n_classes = 0
+    if len(table.bins.counts) and n_rows >= LEAST_ROWS_TO_FILTER:
+        n_classes = place_votes(criterion, rows, search.tallies.votes, search.tallies.shares)
     enter(table, task, number, is_few)
-    n_known = n_constant = task.n_constant
-    n_drawn, n_unsearched, n_draws = 0, len(order), 0
-    while n_constant < n_unsearched:
-        if n_draws >= rules.max_features and n_unsearched < len(order):
-            break  # beyond the quota, draws go on only until one feature varies
-        n_draws += 1
-        n_found = n_constant - n_known
-        place = draw_integer(state, n_drawn, n_unsearched - n_found)
-        if place < n_known:
-            _swap(order, place, n_drawn)
-            n_drawn += 1
-            continue
-        place += n_found
-        feature = order[np.uint64(place)]
+    begin_draws(features, task)
+    while True:
+        feature, turn = draw_feature(features, rules.max_features), features.zones[0].n_draws
+        is_new = feature != NONE_LEFT
+        if not is_new:
+            feature, turn = take_postponed(features, best.score)
+        if feature == NONE_LEFT:
+            break
         mesh.gap = reader.columns.profiles[np.uint64(feature)].gap
         if is_few and best.score >= perfect and _plainly_varies(reader, first, feature, mesh.gap):
-            n_unsearched -= 1
-            _swap(order, place, n_unsearched)
+            file_feature(features, True)
             continue
+        if is_new and n_classes and is_worth_bounding(table, task, feature, n_classes):
+            most = bound_score(table.bins, feature, search.tallies, n_classes, rows, node, mesh.gap)
+            if most < np.inf:
+                file_feature(features, True)
+                postpone(features, feature, most)
+                continue
 
         has_categories = is_categorical(categories, feature)
         is_sorted = not (is_few or has_categories) and has_list(table, task, feature)
@@ -95,14 +108,13 @@ def find_split(
         else:
             start, length = 0, read_values(reader, first, n_rows, feature, is_few)
             low, high, has_missing = extremes(reader.values, length, n_rows)
-        if low == np.inf or (not has_missing and high <= low + mesh.gap):
+        varies = bool(low < np.inf and (has_missing or high > low + mesh.gap))
+        if is_new:
+            file_feature(features, varies)
+        if not varies:
             if start and len(table.span_of):
                 table.spans[table.span_of[feature]].length = 0  # the children need none of it
-            _swap(order, place, n_constant)
-            n_constant += 1
             continue
-        n_unsearched -= 1
-        _swap(order, place, n_unsearched)
 
         cut, direction, wins = NO_CUT, features.directions[np.uint64(feature)], False
         if rules.random_cuts and has_categories:
@@ -111,7 +123,8 @@ def find_split(
             cut = draw_cut(rules, state, low, high, has_missing)
         elif has_categories:
             replace_by_ranks(categories, feature, criterion, rows, values)
-        if best.score >= perfect:
+        mesh.wins_ties = turn < best.turn
+        if best.score >= perfect and not mesh.wins_ties:
             continue
         if is_few and not (has_missing or direction):
             terms, is_gini = search.terms, rules.is_gini
@@ -127,19 +140,10 @@ def find_split(
             if wins:
                 best.missing_left = cut[1] if has_missing else 2 * best.n_left > n_rows
         if wins:
-            best.feature = feature
+            best.feature, best.turn = feature, turn
             keep_route(categories, number, feature, best.threshold, rules.random_cuts)
+    end_draws(features, task)
     leave(table, task)
-    # Siblings count on the order of the known constants, and children on the new ones too.
-    copy(window(features.constants, 0, n_known), order, 0)
-    copy(window(order, n_known, n_constant - n_known), features.constants, n_known)
-    task.n_constant = n_constant
-
-
-@helper
-def _swap(order: np.ndarray, i: Integer, j: Integer) -> None:
-    a, b = np.uint64(i), np.uint64(j)
-    order[a], order[b] = order[b], order[a]
 
 
 @helper

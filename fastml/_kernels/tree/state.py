@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastml._kernels.primitives.records import record_type
+from fastml._kernels.tree.bins import Tallies
 from fastml._kernels.tree.classes import Classes
 from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.means import Means
@@ -46,6 +47,7 @@ TASK = record_type(
 SPLIT = record_type(
     score="f8",
     feature="i8",
+    turn="i8",  # of the feature's draw
     threshold="f8",
     missing_left="?",
     n_left="i8",
@@ -59,13 +61,5 @@ class Search(NamedTuple):
 
     sieve: Sieve
     terms: np.ndarray  # for `few`
+    tallies: Tallies
     best: np.ndarray  # of one SPLIT
-
-
-class Features(NamedTuple):
-    """What draws of features need."""
-
-    order: np.ndarray  # a permutation, which draws keep shuffling
-    constants: np.ndarray  # those found constant on the way to the current node
-    directions: np.ndarray  # int8 for each: 1 if the value must rise with the feature, -1, or 0
-    random_state: np.ndarray

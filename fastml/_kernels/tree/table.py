@@ -20,12 +20,13 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.bins import Bins
 from fastml._kernels.tree.columns import BAND, Columns, read_dense, read_sparse, spread
 from fastml._kernels.tree.entries import LANES, PADDING, copy, first_lanes, list_entries, row_of
 
 SPAN = record_type(start="i8", length="i4", feature="u4")
 # Measured, and relative. Reading is paid for each value, and the others for each entry.
-READ_COST, SORT_COST, FILTER_COST = 3.0, 14.0, 1.6
+READ_COST, SORT_COST, FILTER_COST, TALLY_COST = 3.0, 14.0, 1.6, 0.6
 LEAST_ROWS_TO_FILTER = 64
 
 
@@ -48,6 +49,7 @@ class Table(NamedTuple):
     spare: np.ndarray  # int64
     entries: np.ndarray  # room for one column, and after it the lists that are divided
     shared: np.ndarray  # the lists that are shared, if any
+    bins: Bins  # they may come with shared lists
     spans: np.ndarray  # of all nodes that wait to be split, or of the shared lists
     span_of: np.ndarray  # if lists are divided: where the current node has each feature's span
 
@@ -131,6 +133,15 @@ def has_list(table: Table, task: Record, feature: Integer) -> bool:
     length = table.spans[np.uint64(feature)].length
     per_row = READ_COST + SORT_COST * length / len(table.marks)
     return bool(length * FILTER_COST < task.n_rows * per_row)
+
+
+@helper
+def is_worth_bounding(table: Table, task: Record, feature: int, n_classes: int) -> bool:
+    """Tell whether `bins` take clearly less time than the search that they may spare."""
+    length, n_bins = table.spans[np.uint64(feature)].length, table.bins.counts[np.uint64(feature)]
+    sorting = task.n_rows * (READ_COST + SORT_COST * length / len(table.marks))
+    bounding = task.n_rows * READ_COST + n_bins * (n_classes + 1) * TALLY_COST
+    return bool(n_bins > 0 and 1.5 * bounding < min(sorting, length * FILTER_COST))
 
 
 @helper

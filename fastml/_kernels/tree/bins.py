@@ -1,0 +1,159 @@
+"""Bounding what a feature can gain for the Gini index, without sorting it.
+
+Each feature's values are cut once into at most 256 *bins* of about as many rows. A node tallies
+its classes by bin, in O(rows), which gives the exact gain of a cut between two bins. A cut inside
+a bin moves only some of that bin's rows, so its gain has a bound. Most features of a large node
+fall short of the best one by more than that, and are never sorted. So the bins choose no split,
+and the tree is exact (Alsabti, Ranka and Singh, CLOUDS, 1998). See `shares` for the formula.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.running_sums import running_sums
+from fastml._kernels.primitives.windows import window
+from fastml._kernels.tree.criteria import Summary
+from fastml._kernels.tree.entries import row_of, value_of
+from fastml._kernels.tree.shares import CUTS
+
+MOST_BINS = 256
+# Rounding changes a sum or a gain by less than this share of the node's weight.
+ROUNDING = 2.0**-15
+
+
+class Bins(NamedTuple):
+    counts: np.ndarray  # for each feature; 0 if it has no bins
+    codes: np.ndarray  # uint8 (features, rows)
+    ranges: np.ndarray  # float32 (features, 2, MOST_BINS): each bin's lowest and highest value
+
+
+class Tallies(NamedTuple):
+    """The current node, as `place_votes` describes it, and room for its sums."""
+
+    votes: np.ndarray  # int32 (3, rows); the last is scratch
+    shares: np.ndarray
+    sums: np.ndarray  # int32, MOST_BINS for each class; zeros between uses
+
+
+@kernel
+def fill_bins(entries: np.ndarray, spans: np.ndarray, bins: Bins) -> None:
+    """Bin the features of some sorted lists of all rows, unless they have missing values."""
+    for span in spans:
+        column = window(entries, span.start, span.length)
+        if len(column) and value_of(column[-1]) < np.inf:
+            codes, ranges = bins.codes[span.feature], bins.ranges[span.feature]
+            bins.counts[span.feature] = _cut_into_bins(column, len(column) < len(codes), ranges)
+            _write_codes(column, ranges[1], codes)
+
+
+@helper
+def _cut_into_bins(column: np.ndarray, has_zeros: bool, ranges: np.ndarray) -> int:
+    """Zero and each value that is frequent get a bin of their own, where a bound is exact."""
+    n_values = 1
+    for i in range(1, len(column)):
+        n_values += int(column[i] >> 32 != column[i - 1] >> 32)
+    n_bins = end = size = 0
+    for i in range(len(column)):
+        value, n_free = value_of(column[i]), MOST_BINS - n_bins - 2 * has_zeros
+        if has_zeros and value > 0:
+            ranges[0, n_bins] = ranges[1, n_bins] = 0
+            n_bins, has_zeros, end = n_bins + 1, False, i
+        if i == 0 or value != ranges[1, n_bins - 1]:
+            is_frequent = value == value_of(column[min(i + size, len(column) - 1)])
+            if n_free > 0 and (i >= end or is_frequent or n_values <= n_free):
+                size = (len(column) - i) // n_free + 1
+                ranges[0, n_bins], n_bins, end = value, n_bins + 1, i + size
+            ranges[1, n_bins - 1], n_values = value, n_values - 1
+    if has_zeros:
+        ranges[0, n_bins] = ranges[1, n_bins] = 0
+    return n_bins + has_zeros
+
+
+@helper
+def _write_codes(column: np.ndarray, highest: np.ndarray, codes: np.ndarray) -> None:
+    code = 0
+    while len(column) < len(codes) and highest[code] < 0:
+        code += 1
+    for row in range(len(codes)):
+        codes[row] = code
+    code = 0
+    for entry in column:
+        while highest[code] < value_of(entry):
+            code += 1
+        codes[row_of(entry)] = code
+
+
+@helper
+def bound_score(
+    bins: Bins,
+    feature: int,
+    tallies: Tallies,
+    n_classes: int,
+    rows: np.ndarray,
+    node: Summary,
+    gap: np.float32,
+) -> float:
+    """Bound a feature's best score. Return infinity unless its values surely span over `gap`."""
+    codes, votes = bins.codes[feature], tallies.votes
+    starts, weights, places = votes[0], votes[1], votes[2]
+    # In one loop, each read of a code would wait for the sum before it, and miss the cache alone.
+    for i in range(len(rows)):
+        places[i] = starts[i] + codes[rows[i]]
+    for i in range(len(rows)):
+        tallies.sums[np.uint32(places[i])] += weights[i]
+    shares, whole = window(tallies.shares, 0, n_classes), np.float32(node.weight)
+    ranges, n_bins = bins.ranges[feature], bins.counts[feature]
+    gain, low, high = _bound_gain(tallies.sums, ranges, n_bins, shares, whole)
+    return (
+        np.float64(gain) + (ROUNDING - node.impurity) * node.weight if high > low + gap else np.inf
+    )
+
+
+@subroutine
+def _bound_gain(
+    tallies: np.ndarray, ranges: np.ndarray, n_bins: int, shares: np.ndarray, whole: np.float32
+) -> tuple[np.float32, np.float32, np.float32]:
+    """Bound the gain of any cut, and clear the tallies.
+
+    Also return two values such that one row is at most the first, and one at least the second.
+    """
+    zero = side = pull = best = simd.splat(np.float32(0), CUTS)
+    lows, highs, purity = zero + np.inf, zero - np.inf, np.float32(0)
+    for one in shares:
+        purity, one.moved = purity + one.share * one.share, 0
+    for first in range(0, n_bins, CUTS):
+        lowest, highest = simd.load(ranges, (0, first), CUTS), simd.load(ranges, (1, first), CUTS)
+        weights = pulls = squares = zero
+        for one in shares:
+            own = _load(tallies, one.label * MOST_BINS + first)
+            weights, pulls = weights + own, pulls + own * (1 + purity - 2 * one.share)
+        side, pull = running_sums(weights) + side[CUTS - 1], running_sums(pulls) + pull[CUTS - 1]
+        is_wide = lowest < highest
+        inside = simd.where(is_wide, weights, 0)
+        for one in shares:
+            own = _load(tallies, one.label * MOST_BINS + first)
+            simd.store(tallies, one.label * MOST_BINS + first, simd.zeros(tallies, CUTS))
+            moved = running_sums(own) + one.moved
+            one.moved, excess = moved[CUTS - 1], moved - side * one.share
+            own = simd.where(is_wide, own, 0)  # a cut inside the bin leaves some of it behind
+            most = simd.maximum(excess + (inside - own) * one.share, own * (1 - one.share) - excess)
+            squares += most * most
+        before = side - inside
+        gains = squares * whole / simd.minimum(side * (whole - side), before * (whole - before))
+        # Near the ends that divides by almost nothing. But a child gains at most its rows' pulls:
+        # each row's squared distance from the node's shares.
+        rest_pull = whole * (1 - purity + ROUNDING) - (pull - simd.where(is_wide, pulls, 0))
+        gains = simd.minimum(gains, whole * simd.minimum(pull / (whole - side), rest_pull / before))
+        is_filled = weights > 0
+        best = simd.where(is_filled & (before < whole), simd.maximum(gains, best), best)
+        lows = simd.where(is_filled, simd.minimum(highest, lows), lows)
+        highs = simd.where(is_filled, simd.maximum(lowest, highs), highs)
+    return simd.largest(best), simd.smallest(lows), simd.largest(highs)
+
+
+@helper
+def _load(tallies: np.ndarray, start: int) -> simd.Vector:
+    return simd.convert(simd.load(tallies, start, CUTS), np.float32)
