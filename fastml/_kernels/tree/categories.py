@@ -19,7 +19,7 @@ from fastml._kernels.tree.routes import HASH, NUMERIC, SUBSET, goes_left, hashes
 from fastml._kernels.tree.state import Criterion
 
 # The first three are by category, and the last two by rank.
-CATEGORY = record_type(weight="f8", n_rows="i8", rank="f4", mean="f8", code="i8")
+CATEGORY = record_type(weight="f8", n_rows="i8", rank="f4", average="f8", code="i8")
 # Once values say which side they go to, as 0 or 1, this threshold parts them.
 BETWEEN_SIDES = 0.5
 FEW_CATEGORIES = 15
@@ -53,14 +53,19 @@ def replace_by_ranks(
         return
     table, count = categories.table, categories.counts[feature]
     for code in range(count):
-        table[code].weight, table[code].n_rows, table[code].mean, table[code].code = 0, 0, 0, code
+        table[code].weight, table[code].n_rows, table[code].average, table[code].code = (
+            0,
+            0,
+            0,
+            code,
+        )
     for i in range(len(rows)):
         if values[i] == values[i]:
             (target, weight), one = case_of(criterion, rows[i]), table[np.uint8(values[i])]
             one.weight, one.n_rows = one.weight + weight, one.n_rows + 1
-            one.mean += weight * target
+            one.average += weight * target
     for code in range(count):
-        table[code].mean /= table[code].weight if table[code].weight > 0 else 1.0
+        table[code].average /= table[code].weight if table[code].weight > 0 else 1.0
     _sort_by_mean(table, count, categories.stack)
     for rank in range(count):
         table[table[rank].code].rank = rank + 1
@@ -81,14 +86,14 @@ def _sort_by_mean(table: np.ndarray, count: int, stack: np.ndarray) -> None:
         low, high, top = stack[top - 2], stack[top - 1], top - 2
         if high - low <= FEW_CATEGORIES:
             continue
-        a, b, c = table[low].mean, table[(low + high) // 2].mean, table[high - 1].mean
+        a, b, c = table[low].average, table[(low + high) // 2].average, table[high - 1].average
         pivot, less, at, more = max(min(a, b), min(max(a, b), c)), low, low, high
         while at < more:
-            if table[at].mean > pivot:
+            if table[at].average > pivot:
                 more -= 1
                 _swap(table, at, more)
                 continue
-            if table[at].mean < pivot:
+            if table[at].average < pivot:
                 _swap(table, at, less)
                 less += 1
             at += 1
@@ -96,7 +101,7 @@ def _sort_by_mean(table: np.ndarray, count: int, stack: np.ndarray) -> None:
         top += 4
     for rank in range(1, count):
         at = rank
-        while at > 0 and table[at - 1].mean > table[at].mean:
+        while at > 0 and table[at - 1].average > table[at].average:
             _swap(table, at - 1, at)
             at -= 1
 
@@ -104,7 +109,7 @@ def _sort_by_mean(table: np.ndarray, count: int, stack: np.ndarray) -> None:
 @helper
 def _swap(table: np.ndarray, i: int, j: int) -> None:
     a, b = table[i], table[j]
-    a.mean, a.code, b.mean, b.code = b.mean, b.code, a.mean, a.code
+    a.average, a.code, b.average, b.code = b.average, b.code, a.average, a.code
 
 
 @helper

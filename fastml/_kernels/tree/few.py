@@ -12,28 +12,23 @@ import numpy as np
 
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES
 from fastml._kernels.tree.sieve import are_heavy_enough
+from fastml._kernels.tree.state import Search
 
 FEW_ROWS = 2 * LANES
 
 
 @helper
 def best_threshold(
-    padded: np.ndarray,
-    n_rows: int,
-    terms: np.ndarray,
-    n_sums: int,
-    is_gini: bool,
-    mesh: Record,
-    best: Record,
+    padded: np.ndarray, n_rows: int, search: Search, n_sums: int, is_gini: bool
 ) -> float:
-    """Return the lowest threshold of the best score above that of `best`; NaN, if there is none.
+    """Return the lowest threshold of the best score, if that beats the best split; or else NaN.
 
-    `padded` has the rows' values, none of them missing, and `terms` is from `tabulate`.
+    `padded` has the rows' values, none of them missing, and `search.terms` is from `tabulate`.
     """
+    terms, mesh, best = search.terms, search.sieve.mesh[0], search.best[0]
     values, lane = window(padded, 0, n_rows), simd.arange(terms, LANES)
     best_scores, best_thresholds = simd.splat(best.score, LANES), simd.splat(-np.inf, LANES)
     for first in range(0, n_rows, LANES):

@@ -1,11 +1,10 @@
 """The best split of a node: each feature that is drawn is read, and searched in the way it needs.
 
-the node or the feature            the search
-cuts are random                    `thresholds` draws one cut, and judges it
-has few rows                       `few` finds the best threshold, and `thresholds` judges it
-has bins                           it is postponed, and searched only if its bound allows
-otherwise                          `cuts` searches the sorted column
+A random cut is just judged (`thresholds`). A tiny node needs no sorting (`few`). In a large one, a
+feature with `bins` is postponed, and is often never searched. All else is sorted for `cuts`.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +54,18 @@ from fastml._kernels.tree.thresholds import draw_cut, try_cut
 NO_CUT = np.nan, False
 
 
+class Column(NamedTuple):
+    """A feature of the current node: a sorted list, or else the values in the table's reader."""
+
+    feature: int
+    is_sorted: bool
+    start: int  # of the list
+    length: int
+    low: np.float32
+    high: np.float32
+    has_missing: bool
+
+
 @helper
 def find_split(
     table: Table,
@@ -100,23 +111,17 @@ def find_split(
                 continue
 
         has_categories = is_categorical(categories, feature)
-        is_sorted = not (is_few or has_categories) and has_list(table, task, feature)
-        entries = table.shared if is_sorted and is_lent(table, task, feature) else table.entries
-        if is_sorted:
-            start, length = find_sorted(table, task, feature)
-            low, high, has_missing = _ends(window(entries, start, length), n_rows)
-        else:
-            start, length = 0, read_values(reader, first, n_rows, feature, is_few)
-            low, high, has_missing = extremes(reader.values, length, n_rows)
+        column = _read(table, task, feature, is_few or has_categories)
+        low, high, has_missing = column.low, column.high, column.has_missing
         varies = bool(low < np.inf and (has_missing or high > low + mesh.gap))
         if is_new:
             file_feature(features, varies)
         if not varies:
-            if start and len(table.span_of):
+            if column.start and len(table.span_of):
                 table.spans[table.span_of[feature]].length = 0  # the children need none of it
             continue
 
-        cut, direction, wins = NO_CUT, features.directions[np.uint64(feature)], False
+        cut, direction = NO_CUT, features.directions[np.uint64(feature)]
         if rules.random_cuts and has_categories:
             cut = draw_sides(categories, state, values, has_missing)
         elif rules.random_cuts:
@@ -126,24 +131,56 @@ def find_split(
         mesh.wins_ties = turn < best.turn
         if best.score >= perfect and not mesh.wins_ties:
             continue
-        if is_few and not (has_missing or direction):
-            terms, is_gini = search.terms, rules.is_gini
-            cut = best_threshold(reader.values, n_rows, terms, n_sums, is_gini, mesh, best), False
-        elif not rules.random_cuts:
-            if not is_sorted:
-                length = list_values(reader, first, n_rows, length, feature, table.entries)
-                sort(window(table.entries, 0, length), table.spare)
-            column = window(entries, start, length + PADDING)
-            wins = improve(criterion, search, task, node, column, direction, start > 0)
-        if cut[0] == cut[0]:
-            wins = try_cut(table, criterion, search, task, node, length, cut, direction)
-            if wins:
-                best.missing_left = cut[1] if has_missing else 2 * best.n_left > n_rows
+        if rules.random_cuts or (is_few and not (has_missing or direction)):
+            if is_few:
+                cut = best_threshold(reader.values, n_rows, search, n_sums, rules.is_gini), False
+            wins = try_cut(table, criterion, search, task, node, column.length, cut, direction)
+            if wins and not has_missing:
+                best.missing_left = 2 * best.n_left > n_rows
+        else:
+            wins = _search_sorted(table, criterion, search, task, node, column, direction)
         if wins:
             best.feature, best.turn = feature, turn
             keep_route(categories, number, feature, best.threshold, rules.random_cuts)
     end_draws(features, task)
     leave(table, task)
+
+
+@helper
+def _read(table: Table, task: Record, feature: int, needs_values: bool) -> Column:
+    """Take the sorted list if that is quicker, unless the search `needs_values` for all rows."""
+    is_sorted = not needs_values and has_list(table, task, feature)
+    if is_sorted:
+        start, length = find_sorted(table, task, feature)
+        entries = table.shared if is_lent(table, task, feature) else table.entries
+        low, high, has_missing = _ends(window(entries, start, length), task.n_rows)
+    else:
+        start, length = (
+            0,
+            read_values(table.reader, task.first_row, task.n_rows, feature, needs_values),
+        )
+        low, high, has_missing = extremes(table.reader.values, length, task.n_rows)
+    return Column(feature, is_sorted, start, length, low, high, has_missing)
+
+
+@helper
+def _search_sorted(
+    table: Table,
+    criterion: Criterion,
+    search: Search,
+    task: Record,
+    node: Summary,
+    column: Column,
+    direction: int,
+) -> bool:
+    feature, length, entries = column.feature, column.length, table.entries
+    if not column.is_sorted:
+        length = list_values(table.reader, task.first_row, task.n_rows, length, feature, entries)
+        sort(window(entries, 0, length), table.spare)
+    elif is_lent(table, task, feature):
+        entries = table.shared
+    padded = window(entries, column.start, length + PADDING)
+    return improve(criterion, search, task, node, padded, direction, column.start > 0)
 
 
 @helper

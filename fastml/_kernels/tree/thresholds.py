@@ -45,6 +45,8 @@ def try_cut(
     direction: int,
 ) -> bool:
     """Tell whether a cut of the `length` values just read beats the best split, as `improve`."""
+    if cut[0] != cut[0]:
+        return False
     reader, mesh, best = table.reader, search.sieve.mesh[0], search.best[0]
     rows = window(reader.rows, task.first_row, task.n_rows + PADDING)
     rows = reader.listed if length < task.n_rows else rows
@@ -58,7 +60,8 @@ def try_cut(
     if not (verdict.score > best.score and are_heavy_enough(mesh, verdict.weight)):
         return False
     wins = accept(best, verdict, task, node, (n_moved, is_right), direction)
-    best.threshold = cut[0] if wins else best.threshold
+    if wins:
+        best.threshold, best.missing_left = cut
     return wins
 
 
