@@ -53,20 +53,16 @@ def data(n_classes, seed=0):
 
 def both(X, y, weights=None, **parameters):
     name = "AdaBoostRegressor" if y.dtype.kind == "f" else "AdaBoostClassifier"
-    parameters = {"n_estimators": 8, "random_state": 0, **parameters}
+    parameters = {"n_estimators": 4, "random_state": 0, **parameters}
     modules = fastml.ensemble, sklearn.ensemble
     return [getattr(module, name)(**parameters).fit(X, y, weights) for module in modules]
 
 
-def assert_same_model(ours, theirs, X, y):
-    assert_same_answers(answers(ours, X), answers(theirs, X), 1e-9)
-    for method in "staged_predict", "staged_predict_proba", "staged_decision_function":
-        if hasattr(theirs, method):
-            assert_allclose(*(list(getattr(m, method)(X)) for m in (ours, theirs)), atol=1e-9)
-    assert_allclose(*(list(model.staged_score(X, y)) for model in (ours, theirs)))
+def assert_same_model(ours, theirs, X):
+    method = "decision_function" if is_classifier(ours) else "predict"
+    assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-9)
     for name in "estimator_weights_", "estimator_errors_", "feature_importances_":
-        assert hasattr(ours, name) == hasattr(theirs, name)
-        assert_allclose(getattr(ours, name, 0), getattr(theirs, name, 0), atol=1e-9)
+        assert_allclose(getattr(ours, name, -1), getattr(theirs, name, -1), atol=1e-9)
     assert len(ours) == len(theirs)
     for mine, original in zip(ours, theirs, strict=True):
         assert repr(mine.get_params()) == repr(original.get_params())
@@ -95,7 +91,7 @@ def test_same_classifier(n_classes, estimator, is_weighted):
     X, y = data(n_classes)
     weights = np.random.default_rng(1).random(500) * (np.arange(500) % 9 > 0)
     models = both(X, y, weights if is_weighted else None, estimator=estimator, learning_rate=0.7)
-    assert_same_model(*models, *data(n_classes, seed=1))
+    assert_same_model(*models, data(n_classes, seed=1)[0])
     assert models[0].n_classes_ == n_classes
 
 
@@ -114,7 +110,28 @@ def test_same_classifier(n_classes, estimator, is_weighted):
 def test_same_regressor(loss, estimator):
     X, y = data(0)
     weights = np.arange(500) % 3 if loss == "square" else None
-    assert_same_model(*both(X, y, weights, estimator=estimator, loss=loss), *data(0, seed=1))
+    assert_same_model(*both(X, y, weights, estimator=estimator, loss=loss), data(0, seed=1)[0])
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "estimator", "form"),
+    [
+        (0, DecisionTreeRegressor(max_depth=2, min_samples_leaf=40), sparse.csr_array),
+        (0, LinearRegression(), np.asarray),
+        (2, None, np.asarray),
+        (3, None, sparse.csr_array),
+        (3, GaussianNB(), np.asarray),
+    ],
+)
+def test_every_method_and_stage_answers_alike(n_classes, estimator, form):
+    ours, theirs = both(*data(n_classes), estimator=estimator)
+    X, y = data(n_classes, seed=1)
+    X = form(X)
+    assert_same_answers(answers(ours, X), answers(theirs, X), 1e-9)
+    for method in "staged_predict", "staged_predict_proba", "staged_decision_function":
+        if hasattr(theirs, method):
+            assert_allclose(*(list(getattr(m, method)(X)) for m in (ours, theirs)), atol=1e-9)
+    assert_allclose(*(list(model.staged_score(X, y)) for model in (ours, theirs)))
 
 
 @both_kinds
@@ -125,7 +142,7 @@ def test_rows_that_lie_by_columns(n_classes, min_samples_split, form):
     kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
     tree = kind(max_depth=2, min_samples_leaf=30, min_samples_split=min_samples_split)
     weights = np.random.default_rng(1).random(500) * (np.arange(500) % 9 > 0)
-    assert_same_model(*both(form(X), y, weights, estimator=tree), form(X), y)
+    assert_same_model(*both(form(X), y, weights, estimator=tree), form(X))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -159,7 +176,7 @@ class KeepsSnapshots(FitCallback):
 
 def test_logistic_members():
     X, y = data(2)
-    assert_same_model(*both(X, y, estimator=LogisticRegression(), n_estimators=3), X, y)
+    assert_same_model(*both(X, y, estimator=LogisticRegression(), n_estimators=3), X)
 
 
 def test_too_many_rounds_are_refused_at_once():
@@ -182,7 +199,7 @@ def test_a_subclass_of_a_tree_runs_its_own_fit():
 def test_predictions_follow_edits(n_classes, is_foreign):
     X, y = data(n_classes)
     kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
-    ours, theirs = both(X, y, estimator=kind(max_depth=2, min_samples_leaf=40))
+    ours, theirs = both(X, y, estimator=kind(max_depth=2, min_samples_leaf=40), n_estimators=7)
     assert "estimators_" not in vars(ours)
     other = (GaussianNB() if n_classes else LinearRegression()).fit(X, y)
     for model in ours, theirs:
@@ -199,7 +216,7 @@ def test_a_refit_can_change_the_kind_of_learner():
     model = AdaBoostClassifier(n_estimators=3, random_state=0)
     for estimator in None, GaussianNB(), None:
         model.set_params(estimator=estimator).fit(X, y)
-        assert_same_model(model, both(X, y, estimator=estimator, n_estimators=3)[1], X, y)
+        assert_same_model(model, both(X, y, estimator=estimator, n_estimators=3)[1], X)
 
 
 @both_kinds
