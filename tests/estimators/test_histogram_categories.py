@@ -58,6 +58,13 @@ def test_an_unknown_category_counts_as_missing(frame):
     assert_array_equal(model.predict(frame(["new"] * 50)), model.predict(frame([None] * 50)))
 
 
+@pytest.mark.parametrize("frame", [in_pandas, in_polars])
+def test_columns_are_found_by_name(frame):
+    rows = frame(WORDS)
+    model, shuffled = fit(rows), {"kind": rows["kind"], "extra": y, "size": rows["size"]}
+    assert_array_equal(model.predict(type(rows)(shuffled)), model.predict(rows))
+
+
 def test_a_scorer_gets_the_frame():
     def scorer(model, rows, targets):
         return model.score(rows.copy(), targets) * (rows["kind"].dtype == "category")
@@ -75,7 +82,7 @@ def test_bad_columns_are_named():
     model = fit(frame)
     for cause, rows in {
         "'kind' holds 3": in_pandas([3]),
-        "same order": frame[["kind", "size"]][:1],
+        "yet now missing": frame[["kind"]][:1],
         "0 sample": frame[:0],
         "convert string to float": frame[:1].assign(size="large"),
     }.items():

@@ -38,7 +38,16 @@ def learn_columns(model: Any, X: Any) -> tuple[np.ndarray, Categories]:
 def read_columns(model: Any, X: Any, codes: Codes) -> np.ndarray:
     """Return the rows for a fitted model."""
     if codes:
-        return encode(model, X, codes, np.float64)
+        return encode(model, _select_by_name(model, X), codes, np.float64)
     if math.prod(getattr(X, "shape", ())) > MOST_VALUES_CONVERTED_AT_ONCE:
         return validate(model, X, reset=False, **NUMBERS)
     return validate_queries(model, X, np.float64, finite=False, sparse_format=False)
+
+
+def _select_by_name(model: Any, X: Any) -> Any:
+    """With categories, scikit-learn takes a frame's columns in any order, and ignores others."""
+    if not hasattr(X, "columns") or "feature_names_in_" not in vars(model):
+        return X
+    names, given = model.feature_names_in_.tolist(), X.columns
+    given = given.tolist() if hasattr(given, "tolist") else given  # pandas iterates slowly
+    return X[names] if given != names and {*names} <= {*given} else X
