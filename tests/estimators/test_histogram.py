@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -177,9 +178,47 @@ def test_class_weights_go_by_label_or_else_by_number(keys):
 
 def test_units_and_offsets_change_nothing():
     expected = Regressor(max_iter=5).fit(X, y).predict(X)
-    for scale, shift in (1e-20, 0), (1e20, 0), (1, 1e9):
+    for scale, shift in (1e-20, 0), (1e20, 0), (1e-200, 0), (1e45, 0), (1, 1e9):
         model = Regressor(max_iter=5).fit(X * scale + shift, y * scale + shift)
         assert_allclose((model.predict(X * scale + shift) - shift) / scale, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e45])
+def test_the_unit_of_weights_or_of_counts_changes_nothing(scale):
+    def fit(kind, targets, weights=None, **parameters):
+        return kind(max_iter=3, max_depth=3, **parameters).fit(X, targets, weights)
+
+    weights = np.full(len(y), scale)
+    expected = fit(Classifier, y > 0, l2_regularization=5).predict_proba(X)
+    scaled = fit(Classifier, y > 0, weights, l2_regularization=5 * scale)
+    assert_allclose(scaled.predict_proba(X), expected, atol=1e-6)
+    plain, scaled = (fit(Regressor, np.exp(y) * unit, loss="poisson") for unit in (1, scale))
+    assert_allclose(scaled.predict(X) / scale, plain.predict(X), rtol=1e-5)
+
+
+def test_exported_nodes_are_in_the_users_units():
+    plain, scaled = (
+        Regressor(max_iter=1, max_depth=3).fit(X, y * unit, np.full(len(y), unit))._predictors[0][0]
+        for unit in (1, 2.0**-100)
+    )
+    is_split = plain.nodes["is_leaf"] == 0
+    assert_allclose(scaled.nodes["value"] * 2.0**100, plain.nodes["value"], atol=1e-6)
+    assert_allclose(scaled.nodes["gain"][is_split] * 2.0**300, plain.nodes["gain"][is_split], 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_wide_X_is_read_only_where_the_trees_look(dtype):
+    wide = np.asfortranarray(np.pad(X, ((0, 0), (700, 300))), dtype)
+    model = Regressor(max_iter=2).fit(wide[:200], y[:200])
+    expected = model.predict(np.ascontiguousarray(wide, np.float64))
+    tracemalloc.start()
+    with fastml.config_context(n_threads=1):
+        found = model.predict(wide)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(found, expected)
+    assert_array_equal(list(model.staged_predict(wide))[-1], expected)
+    assert peak < wide.size  # bytes: a block's bins, but no copy of its rows
 
 
 def test_a_weight_is_a_count_of_copies():
@@ -212,7 +251,7 @@ def test_parameters_may_be_narrow_integers():
 
 def test_impossible_jobs_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="overflow"):
-        Regressor().fit(X, y * 1e100)
+        Regressor(learning_rate=1e30).fit(X, y)
     with pytest.raises(ValueError, match="add up to more than zero"):
         Regressor().fit(X, y, sample_weight=-WEIGHTS)
     monkeypatch.setattr(memory, "memory_limit", lambda: 2e5)

@@ -1,6 +1,7 @@
 """The kernels of histogram boosting, against their plain twin."""
 
 import itertools
+import types
 
 import numpy as np
 import pytest
@@ -8,12 +9,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml
 from fastml._kernels.histogram.histogram import PANEL, STRIP_COLUMNS
+from fastml._kernels.histogram.team import UNCLAIMED, grow
 from fastml.ensemble import HistGradientBoostingRegressor
+from fastml.ensemble._histogram import grower as team
 from fastml.ensemble._histogram.bins import Bins, find_edges
 from fastml.ensemble._histogram.constraints import read_limits, read_rules
 from fastml.ensemble._histogram.grower import Grower
 from fastml.ensemble._histogram.layout import lay_out
 from fastml.ensemble._histogram.trees import Trees
+from fastml.ensemble._histogram.units import Units
 from tests.histograms import mixed_rows
 from tests.reference import histogram as twin
 
@@ -37,7 +41,8 @@ def grow_both(X, y, n_threads=1, max_bins=16, **parameters):
     layout = lay_out(bins, len(X), binning.n_bins, np.isin(features, categorical), directions)
     model = HistGradientBoostingRegressor(learning_rate=1, **parameters)
     model.n_features_in_ = X.shape[1]
-    grower = Grower(layout, read_rules(model, len(X), directions), read_limits(model), n_threads)
+    rules = read_rules(model, len(X), directions, Units())
+    grower = Grower(layout, rules, read_limits(model), n_threads)
     pairs = np.column_stack([-y, np.random.default_rng(1).uniform(0.5, 2, len(y))]).astype("f4")
     with fastml.config_context(n_threads=n_threads):
         grower.grow(pairs[::-1].copy(), 0, np.zeros(len(X)), None)  # must leave no trace
@@ -97,3 +102,24 @@ def test_rows_reach_the_twins_leaves(n_rows, max_leaf_nodes):
     for start, stop in itertools.pairwise(trees.starts):
         expected = expected + twin.leaf_values(trees.nodes[start:stop], trees.subsets, bins)
     assert_array_equal(model.predict(queries), expected)
+
+
+def test_a_thread_that_waits_long_sleeps_until_there_is_work(monkeypatch):
+    model, (X, y) = HistGradientBoostingRegressor(max_iter=1), mixed_rows(300)
+    expected, boards, naps = model.fit(X, y).predict(X), [], []
+
+    def grow_after_a_stall(*arguments):
+        boards.append(board := arguments[-2])
+        if len(boards) == 1:
+            board[UNCLAIMED] = 0  # as if a thread had lost its core while it held the only part
+        return grow(*arguments)
+
+    def nap(seconds):
+        naps.append(seconds)
+        boards[0][UNCLAIMED] = len(naps) == 5
+
+    monkeypatch.setattr(team, "grow", grow_after_a_stall)
+    monkeypatch.setattr(team, "time", types.SimpleNamespace(sleep=nap))
+    with fastml.config_context(n_threads=1):
+        assert_array_equal(model.fit(X, y).predict(X), expected)
+    assert (len(boards), len(naps)) == (2, 5)

@@ -25,23 +25,25 @@ TILE_ROWS = 128
 @kernel
 def assign_bins(
     X: np.ndarray,
+    columns: np.ndarray,
     features: np.ndarray,
     table: np.ndarray,
     starts: np.ndarray,
     bins: np.ndarray,
     first_row: int,
 ) -> None:
-    """Overwrite `bins[features, first_row : first_row + len(X)]`. X is (rows, all features)."""
+    """Overwrite `bins[features, first_row : first_row + len(X)]` with those of `X[:, columns]`."""
     for top in range(0, len(X), TILE_ROWS):  # a tile's lines stay in cache from column to column
         n_rows = min(TILE_ROWS, len(X) - top)
-        for j in features:
+        for k in range(len(features)):
+            j, column = features[k], np.uint64(columns[k])
             own = window(table, starts[j], starts[j + 1] - starts[j])
             line, ends = (
                 window(bins[j], first_row + top, n_rows),
                 simd.load(own, len(own) - RUN, RUN),
             )
             for i in range(n_rows):
-                value = X[np.uint64(top + i), np.uint64(j)]
+                value = X[np.uint64(top + i), column]
                 below = _count_below(ends, value)
                 if len(own) > RUN:
                     below = RUN * below + _count_below(simd.load(own, RUN * below, RUN), value)

@@ -23,7 +23,7 @@ LARGEST = np.finfo(np.float64).max
 class Bins:
     """The `edges` of all features, one after another, and how many each has.
 
-    Features that are not `used` get no edges, and all their values stay in bin 0.
+    Features that are not `used` get no edges. Their values are not read, nor their bins written.
     """
 
     def __init__(self, edges: np.ndarray, n_edges: np.ndarray, used: Any = slice(None)) -> None:
@@ -61,12 +61,15 @@ class Bins:
 
     def allocate(self, n_rows: int) -> np.ndarray:
         padding = SWEEP_ROWS if n_rows >= LEAST_SWEPT_ROWS else 0
-        return np.zeros((len(self.n_bins), n_rows + padding), np.uint8)
+        return np.empty((len(self.n_bins), n_rows + padding), np.uint8)
 
     def fill(self, X: np.ndarray, bins: np.ndarray, first: int = 0) -> None:
         """Overwrite the `bins` of `features`, from row `first` on."""
+        columns, is_ready = self.features, X.dtype == np.float64 and X.flags.c_contiguous
+        if not is_ready and 2 * len(columns) < X.shape[1]:  # convert only what the trees read
+            X, columns = X[:, columns], np.arange(len(columns))
         values = np.ascontiguousarray(X, np.float64)
-        assign_bins(values, self.features, self._table, self._starts, bins, first)
+        assign_bins(values, columns, self.features, self._table, self._starts, bins, first)
 
 
 def find_edges(

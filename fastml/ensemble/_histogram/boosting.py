@@ -12,6 +12,7 @@ from fastml._support.memory import require_memory
 from fastml._support.threads import run_tasks
 from fastml.ensemble._histogram.grower import Grower, bytes_needed
 from fastml.ensemble._histogram.trees import Trees, join
+from fastml.ensemble._histogram.units import Units
 from fastml.ensemble._losses import Loss
 
 # Up to this size, each thread grows the trees of other classes. Beyond, all share each tree.
@@ -49,8 +50,9 @@ class Booster:
         layout: Layout,
         rules: np.ndarray,
         limits: Limits,
+        units: Units,
     ) -> None:
-        self._loss, self._rows, self._raw = loss, rows, raw
+        self._loss, self._rows, self._raw, self._units = loss, rows, raw, units
         size = bytes_needed(layout, rules)
         require_memory(size, "Growing a tree", "Lower max_leaf_nodes or max_bins.")
         n_searched = int(layout.strips["first_sum"][-1]) * int(rules["max_leaves"][0])
@@ -66,7 +68,7 @@ class Booster:
     def add_round(self, seed: tuple[int, int]) -> Trees:
         """Grow a tree for each output."""
         loss, y, weights, raw = self._loss, self._rows.y, self._rows.weights, self._raw
-        loss.gradient_pairs(y, raw, weights, self._pairs)
+        self._units.gradient_pairs(loss, y, raw, weights, self._pairs)
         outputs, seeds = range(len(raw)), np.random.SeedSequence(seed).generate_state(len(raw))
         search = functools.partial(loss.best_constants, y, raw[0], weights)
 
@@ -74,6 +76,7 @@ class Booster:
             grower = self._idle.pop()
             tree = grower.grow(self._pairs[k], seeds[k], raw[k], search if loss.has_kink else None)
             self._idle.append(grower)
+            self._units.restore(tree.nodes)
             return tree
 
         trees = run_tasks(grow, outputs) if self._is_parallel else [*map(grow, outputs)]

@@ -7,12 +7,13 @@ import numpy as np
 from fastml._kernels.histogram.features import Limits
 from fastml._kernels.histogram.state import RULES
 from fastml._support.sklearn_compat.histogram import interaction_groups, monotonic_directions
+from fastml.ensemble._histogram.units import Units
 
 TINY_HESSIAN = 1e-15  # scikit-learn's guard against dividing by zero
 FEATURES_ON_A_PATH = {"no_interactions": 1, "pairwise": 2}
 
 
-def read_rules(model: Any, n_rows: int, directions: np.ndarray) -> np.ndarray:
+def read_rules(model: Any, n_rows: int, directions: np.ndarray, units: Units) -> np.ndarray:
     """Return a table of one RULES."""
     min_rows = min(int(model.min_samples_leaf), n_rows)
     max_depth = min(int(model.max_depth or n_rows), n_rows)
@@ -21,8 +22,9 @@ def read_rules(model: Any, n_rows: int, directions: np.ndarray) -> np.ndarray:
     rules = np.zeros(1, RULES)
     rules["max_leaves"], rules["max_depth"], rules["min_rows"] = max_leaves, max_depth, min_rows
     rules["best_first"] = max_leaves < most_possible
-    rules["damping"] = float(model.l2_regularization) + TINY_HESSIAN
-    rules["feature_share"], rules["learning_rate"] = model.max_features, model.learning_rate
+    rules["damping"] = float(model.l2_regularization) / units.hessian + TINY_HESSIAN
+    rules["feature_share"] = model.max_features
+    rules["learning_rate"] = float(model.learning_rate) * units.step
     rules["row_bits"], rules["is_monotonic"] = n_rows.bit_length(), directions.any()
     return rules
 

@@ -13,6 +13,7 @@ from fastml.ensemble._histogram.constraints import read_directions, read_limits,
 from fastml.ensemble._histogram.layout import lay_out
 from fastml.ensemble._histogram.stopping import has_stalled, make_judge
 from fastml.ensemble._histogram.trees import Trees, join
+from fastml.ensemble._histogram.units import choose_units
 from fastml.ensemble._histogram.verbose import Commentary
 from fastml.ensemble._losses import Loss
 
@@ -35,8 +36,9 @@ class Fit:
 
         bins, raw = self._start(train, "training")
         layout = lay_out(bins, n_rows, self._binning.n_bins, is_categorical, directions)
-        rules = read_rules(model, n_rows, directions)
-        self._booster = Booster(loss, train, raw, layout, rules, limits)
+        units = choose_units(loss, train.y, train.weights)
+        rules = read_rules(model, n_rows, directions, units)
+        self._booster = Booster(loss, train, raw, layout, rules, limits, units)
         self._judges: dict[str, Callable[[], float]] = {}
         self._validation = None
         if model.do_early_stopping_:

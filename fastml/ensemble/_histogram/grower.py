@@ -26,6 +26,7 @@ from fastml.ensemble._histogram.trees import NO_TREES, Trees, join
 
 ROWS_PER_BLOCK, MOST_BLOCKS = 8192, 64
 ROWS_PER_UPDATE = 2**17
+NAP_SECONDS = 1e-4
 SPARE = 16  # elements that a vector may read or write beyond the last
 
 # Returns the best step for each group of rows: see `Loss.best_constants`.
@@ -52,8 +53,8 @@ class Grower:
         nodes = work.nodes[: self._progress["n_nodes"]]
         if len(nodes) == 0:
             raise ValueError(
-                "The gradients of the loss overflow float32. Rescale y or sample_weight, or, if "
-                "the fit diverges, lower learning_rate or raise l2_regularization."
+                "The gradients of the loss overflow float32, as the fit diverges. Lower "
+                "learning_rate or raise l2_regularization."
             )
         if search:
             self._search_steps(nodes, search)
@@ -74,7 +75,9 @@ class Grower:
         def join_in(thread: int) -> None:
             try:
                 while not grow(*shared, self._scratches[thread], pairs, board, thread):
-                    time.sleep(0)  # offers the core to others
+                    # On a crowded machine, spinning on would keep the core from whoever works.
+                    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
+                        time.sleep(NAP_SECONDS)
             finally:
                 board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
 
