@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
@@ -87,7 +88,7 @@ class KernelCache(NullCache):
                 content = (folder / name).read_bytes()
                 checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(payload).digest() == checksum:
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
+                    return _load(context, *pickle.loads(payload))
         self._before_compiling()
         return None
 
@@ -106,6 +107,16 @@ class KernelCache(NullCache):
         for path in folder.glob(f"{self._kernel}-*.kernel"):
             if self._source not in path.name:
                 path.unlink(missing_ok=True)
+
+
+def _load(context: Any, library: Any, description: Any, *details: Any) -> Any:
+    """Load the machine code. LLVM's code, which Numba would parse now, waits until it is needed."""
+    name, kind, (machine_code, bitcode) = library
+    context.codegen()._engine._defined_symbols.add(description.llvm_cpython_wrapper_name)
+    library = name, kind, (machine_code, llvm.parse_assembly("").as_bitcode())
+    compiled = CompileResult._rebuild(context, library, description, *details)
+    compiled.library._get_module_for_linking = functools.partial(llvm.parse_bitcode, bitcode)
+    return compiled
 
 
 def _write_atomically(path: Path, content: bytes) -> None:

@@ -20,7 +20,12 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from fastml._kernels._cache import KernelCache
-from fastml._kernels._compiler import HelperCompiler, KernelCompiler, collector_paused
+from fastml._kernels._compiler.pipeline import (
+    CompactCompiler,
+    HelperCompiler,
+    KernelCompiler,
+    collector_paused,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,10 +36,19 @@ HELPER_OPTIONS = {**_OPTIONS, "pipeline_class": HelperCompiler, "forceinline": T
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return _compile(function, KernelCompiler)
+
+
+def compact_kernel(function: Function) -> Function:
+    """Like `kernel`, but loops stay as written: for large code whose hot loops use `simd`."""
+    return _compile(function, CompactCompiler)
+
+
+def _compile(function: Function, compiler: type[KernelCompiler]) -> Function:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)  # compiled arithmetic is silent too
     options = {"nopython": True, "nogil": True, **_OPTIONS}
-    dispatcher = _Kernel(function, targetoptions=options, pipeline_class=KernelCompiler)
+    dispatcher = _Kernel(function, targetoptions=options, pipeline_class=compiler)
     dispatcher._cache = KernelCache(function, before_compiling=explain_wait)
     return cast(Function, dispatcher)
 

@@ -15,3 +15,18 @@ def forward_to_sklearn(module: str) -> Callable[[str], Any]:
         return getattr(mirrored, name)
 
     return find
+
+
+def load_on_first_use(module: str, homes: dict[str, str]) -> Callable[[str], Any]:
+    """Like `forward_to_sklearn`, but first look for a class of ours in its submodule.
+
+    A program then pays to import only the kernels of the estimators that it uses.
+    """
+    forward = forward_to_sklearn(module)
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            return forward(name)
+        return getattr(importlib.import_module(f"{module}.{homes[name]}"), name)
+
+    return find

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.categories import Categories, follow_route
@@ -42,7 +42,7 @@ class Growth(NamedTuple):
     frontier: Frontier
 
 
-@kernel
+@compact_kernel
 def grow(
     table: Table,
     criterion: Criterion,
