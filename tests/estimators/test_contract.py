@@ -24,6 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 import fastml
 from fastml._support.catalog import CATALOG, Level
@@ -69,7 +70,8 @@ def test_check_estimator(name):
     """A few checks do not apply to an algorithm at all: scikit-learn's own class fails them."""
     small = {"TSNE": {"perplexity": 2}, "KMeans": {"n_clusters": 2}}.get(name, {})
     failures = failed_checks(make(name, **small))
-    excused = failed_checks(make(name, "sklearn", **small)) if failures else {}
+    with threadpool_limits(1):  # OpenMP's threads spin, and crawl beside other tests
+        excused = failed_checks(make(name, "sklearn", **small)) if failures else {}
     assert {check: error for check, error in failures.items() if check not in excused} == {}
 
 

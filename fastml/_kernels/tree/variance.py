@@ -21,8 +21,8 @@ from fastml._kernels.tree.entries import LANES, row_of
 from fastml._kernels.tree.sieve import Sieve, offer_lanes
 
 BLOCK = 32
-# Two lanes are filled by two loads alone, where more would need shuffles.
-SUMS = 2
+# Filling more lanes than these from memory costs more shuffles than it saves additions.
+SUMS = min(LANES, 4)
 
 
 class Spread(NamedTuple):
