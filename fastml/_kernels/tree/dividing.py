@@ -16,6 +16,7 @@ from fastml._kernels.tree.table import Table, mark, marked_lanes
 
 # Values and rows have 32 bits, so a register holds twice as many as it does entries.
 ROW_LANES = min(2 * LANES, MOST_LANES)
+ALL_ROW_LANES = 2**ROW_LANES - 1
 GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -30,17 +31,24 @@ def pick_side(
 ) -> int:
     """Write the rows whose values go to one side to `out`, and count them.
 
-    `cut` is the threshold, and whether missing values go left. `out` may be `rows`.
+    `cut` is the threshold, and whether missing values go left.
     """
-    limit, missing_right, count = rounded_down(min(cut[0], GREATEST_FLOAT32)), not cut[1], 0
-    flips = 0 if is_right else 2**ROW_LANES - 1
+    limit, count = rounded_down(min(cut[0], GREATEST_FLOAT32)), 0
     for i in range(0, length, ROW_LANES):
-        some = simd.load(values, i, ROW_LANES)
-        go_right = simd.bits((some > limit) | ((some != some) & missing_right))
-        chosen = (go_right ^ flips) & first_lanes(length - i)
+        chosen = _on_side(values, i, limit, cut[1], is_right) & first_lanes(length - i)
         simd.store(out, count, segregate(simd.load(rows, i, ROW_LANES), chosen))
         count += simd.count_ones(chosen)
     return count
+
+
+@helper
+def _on_side(
+    values: np.ndarray, at: int, limit: np.float32, missing_left: bool, is_right: bool
+) -> int:
+    """Return a bit for each of a vector's values: whether it goes to that side."""
+    some = simd.load(values, at, ROW_LANES)
+    go_right = simd.bits((some > limit) | ((some != some) & (not missing_left)))
+    return go_right ^ (0 if is_right else ALL_ROW_LANES)
 
 
 @helper
@@ -49,8 +57,14 @@ def divide_rows(table: Table, cut: tuple[float, bool], larger: Record, smaller: 
     values, n_rows = table.reader.values, int(larger.n_rows)
     rows = window(table.reader.rows, larger.first_row, n_rows + PADDING)
     next_rows = simd.load(rows, n_rows, ROW_LANES)  # the last store reaches into another node
-    smaller.n_rows = pick_side(values, rows, n_rows, cut, smaller.is_right, table.picked)
-    larger.n_rows = pick_side(values, rows, n_rows, cut, larger.is_right, rows)
+    limit, n_departing = rounded_down(min(cut[0], GREATEST_FLOAT32)), 0
+    for i in range(0, n_rows, ROW_LANES):
+        some = simd.load(rows, i, ROW_LANES)
+        departing = _on_side(values, i, limit, cut[1], smaller.is_right) & first_lanes(n_rows - i)
+        simd.store(rows, i - n_departing, segregate(some, departing ^ ALL_ROW_LANES))
+        simd.store(table.picked, n_departing, segregate(some, departing))
+        n_departing += simd.count_ones(departing)
+    larger.n_rows, smaller.n_rows = n_rows - n_departing, n_departing
     simd.store(rows, n_rows, next_rows)
     copy(window(table.picked, 0, smaller.n_rows), rows, larger.n_rows)
     smaller.first_row = larger.first_row + larger.n_rows
