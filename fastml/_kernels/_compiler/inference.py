@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from numba import types
-from numba.core import errors, typeinfer, typing
+from numba.core import typeinfer, typing
 from numba.core.compiler import Flags
+from numba.core.errors import NumbaWarning, WarningsFixer  # type: ignore[attr-defined]
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 
@@ -75,7 +76,7 @@ class TypingContext(typing.Context):
         return _attributes[key]
 
 
-class _Warnings(errors.WarningsFixer):
+class _Warnings(WarningsFixer):
     """Numba saves and restores the warning filters around each step, only to add line numbers."""
 
     @contextlib.contextmanager
@@ -89,7 +90,7 @@ def infer_types(state: Any) -> None:
     flags = Flags()
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
     code, context = state.func_ir, state.typingctx
-    inferer = typeinfer.TypeInferer(context, code, _Warnings(errors.NumbaWarning))
+    inferer = typeinfer.TypeInferer(context, code, _Warnings(NumbaWarning))
     frame = context.callstack.register(state.targetctx.target, inferer, code.func_id, state.args)
     with ConfigStack().enter(flags), frame:
         for index, (name, argument) in enumerate(zip(code.arg_names, state.args, strict=True)):

@@ -31,6 +31,8 @@ class Fragment(_Library):
 class KernelLibrary(_Library):
     """A kernel, with each helper that it reaches linked in once."""
 
+    _linking_libraries: list[Any]
+
     def finalize(self) -> None:
         reached = list(dict.fromkeys(self._linking_libraries))
         for library in reached:  # which grows meanwhile

@@ -92,7 +92,8 @@ class Lower(lowering.Lower):
             for name in names & homes.keys():
                 if homes[name] >= label or homes[name] not in dominators.get(label, ()):
                     del homes[name]
-        self._singly_assigned_vars, self._blk_local_varmap = set(homes), {}
+        self._singly_assigned_vars = set(homes)
+        self._blk_local_varmap: dict[str, Any] = {}
 
     def lower_inst(self, instruction: Any) -> None:
         if isinstance(instruction, ir.Assign) and not self.context.enable_debuginfo:

@@ -46,7 +46,7 @@ def _int(typing: Any, *operands: Any) -> Shortcut:
 
 def _view_scalar(typing: Any, scalar: Any, kind: Any) -> Shortcut:
     result = getattr(kind, "dtype", None)
-    if not isinstance(result, _Real) or result.bitwidth != scalar.bitwidth:  # type: ignore[union-attr]
+    if not isinstance(result, _Real) or result.bitwidth != scalar.bitwidth:
         return None
     return result, lambda context, b, value, _: b.bitcast(value, context.get_value_type(result))
 
