@@ -55,14 +55,17 @@ def test_a_long_job_listens_for_signals(name):
     n_rows, n_features, parameters = LONG_JOBS[name]
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(n_rows, n_features)), rng.integers(0, 3, n_rows)
-    heard = [time.thread_time()]
-    silences = []
+    heard, silences = [time.thread_time()], []
+    end = time.process_time() + 2.5  # of all threads: a tree hands its long calls to another
 
     def listen(number, frame):
+        nonlocal end
         heard.append(time.thread_time())
         if not global_compiler_lock.is_locked():  # a cold cache is not the kernels' fault
             silences.append(heard[-1] - heard[-2])
-        if sum(silences) > 2.5:
+        else:
+            end += heard[-1] - heard[-2]
+        if silences and time.process_time() > end:
             signal.setitimer(signal.ITIMER_PROF, 0)
             raise KeyboardInterrupt
 
@@ -75,6 +78,28 @@ def test_a_long_job_listens_for_signals(name):
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, earlier)
     assert max(silences) < 1
+
+
+def test_ctrl_c_stops_a_tree_within_a_long_call():
+    code = """
+    import signal
+    import numpy as np
+    from fastml.tree import DecisionTreeRegressor
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    X = np.random.default_rng(0).random((1_000_000, 10))
+    model = DecisionTreeRegressor(criterion="absolute_error").fit(X[:9], X[:9, 0])
+    try:
+        print("fitting", flush=True)
+        model.fit(X, X.sum(axis=1))
+    except KeyboardInterrupt:
+        print(model.get_n_leaves(), flush=True)
+    """
+    process = start(code)
+    assert process.stdout.readline() == "fitting\n"
+    time.sleep(1.5)
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == "9"
 
 
 def test_ctrl_c_stops_a_fit_on_the_pool():
