@@ -56,20 +56,20 @@ FEW_TREES = {"n_estimators": 25}
 FIFTY_ROUNDS = {"max_iter": 50}
 SMALL_FOREST = ALL_CORES | {"n_estimators": 24}
 JOBS = {
-    "DecisionTreeClassifier": Job("patches", lambda: patches(60_000, 3), {}),
-    "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(40_000, 3)), {}),
-    "NearestNeighbors": Job("pixels", lambda: smooth_patches(200_000, 1), ALL_CORES),
+    "DecisionTreeClassifier": Job("patches", lambda: patches(40_000, 3), {}),
+    "DecisionTreeRegressor": Job("patches", lambda: hide_a_pixel(patches(25_000, 3)), {}),
+    "NearestNeighbors": Job("pixels", lambda: smooth_patches(140_000, 1), ALL_CORES),
     "KNeighborsClassifier": Job("patches", lambda: smooth_patches(40_000, 4), ALL_CORES),
     "KNeighborsRegressor": Job(
         "patches", lambda: hide_a_pixel(smooth_patches(40_000, 3)), ALL_CORES
     ),
     "LocalOutlierFactor": Job("patches", lambda: smooth_patches(30_000, 2), ALL_CORES),
-    "KernelDensity": Job("pixels", lambda: patches(5_000, 1), {"bandwidth": 10.0}),
+    "KernelDensity": Job("pixels", lambda: patches(4_000, 1), {"bandwidth": 10.0}),
     "RandomForestClassifier": Job("patches", lambda: patches(5_000, 3), SMALL_FOREST),
     "RandomForestRegressor": Job("patches", lambda: hide_a_pixel(patches(2_000, 3)), SMALL_FOREST),
     "ExtraTreesClassifier": Job("patches", lambda: patches(12_000, 3), SMALL_FOREST),
     "ExtraTreesRegressor": Job("patches", lambda: hide_a_pixel(patches(3_500, 3)), SMALL_FOREST),
-    "IsolationForest": Job("patches", lambda: patches(200_000, 2), ALL_CORES),
+    "IsolationForest": Job("patches", lambda: patches(120_000, 2), ALL_CORES),
     "AdaBoostClassifier": Job("patches", lambda: smooth_patches(7_000, 2), FEW_TREES),
     "AdaBoostRegressor": Job("patches", lambda: hide_a_pixel(patches(4_000, 3)), FEW_TREES),
     "GradientBoostingClassifier": Job("patches", lambda: smooth_patches(4_000, 2), FEW_TREES),
@@ -78,7 +78,7 @@ JOBS = {
     "HistGradientBoostingRegressor": Job(
         "patches", lambda: hide_a_pixel(patches(5_000, 3)), FIFTY_ROUNDS
     ),
-    "KMeans": Job("pixels", lambda: smooth_patches(200_000, 1), {"n_clusters": 64}),
-    "GaussianMixture": Job("patches", lambda: smooth_patches(15_000, 2), {"n_components": 6}),
-    "TSNE": Job("digits", lambda: digits(1_000), {}),
+    "KMeans": Job("pixels", lambda: smooth_patches(140_000, 1), {"n_clusters": 64}),
+    "GaussianMixture": Job("patches", lambda: smooth_patches(8_000, 2), {"n_components": 6}),
+    "TSNE": Job("digits", lambda: digits(700), {}),
 }
