@@ -61,6 +61,11 @@ def is_plain(array: Any, n_axes: int) -> bool:
     return is_numeric and array.ndim == n_axes and array.size > 0
 
 
+def is_finite(array: np.ndarray) -> bool:
+    """Unlike `np.isfinite`, this needs no array of flags. NaN passes through `min` and `max`."""
+    return bool(-np.inf < array.min() <= array.max() < np.inf)
+
+
 def is_small_and_finite(array: Any, n_axes: int) -> bool:
     """Tell whether a plain array is so small that this one check should replace `validate`."""
     return is_plain(array, n_axes) and array.size <= _SMALL_ARRAY and bool(np.isfinite(array).all())
@@ -111,7 +116,7 @@ def _join_blocks(frame: Any) -> np.ndarray:
 def _has_unfit_value(rows: np.ndarray, allow_nan: bool) -> bool:
     if allow_nan:  # these two pass over NaN, and need no array of flags
         return np.fmax.reduce(rows, None) == np.inf or np.fmin.reduce(rows, None) == -np.inf
-    return not -np.inf < rows.min() <= rows.max() < np.inf
+    return not is_finite(rows)
 
 
 def check_sparse_structure(X: Any) -> None:

@@ -7,8 +7,8 @@ import sklearn.tree
 from sklearn.utils import assert_all_finite, compute_sample_weight
 
 from fastml._support.estimator import KernelEstimator, computes, fits
+from fastml._support.validation import is_finite
 from fastml.tree._base import SHARED_PARAMETERS, TreeMixin
-from fastml.tree._input import is_finite
 from fastml.tree._labels import number_classes
 from fastml.tree._targets import Targets, class_targets, value_targets
 

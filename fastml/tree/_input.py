@@ -11,7 +11,13 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fastml._kernels.tree.columns import Columns
-from fastml._support.validation import is_plain, record_features, validate, validate_queries
+from fastml._support.validation import (
+    is_finite,
+    is_plain,
+    record_features,
+    validate,
+    validate_queries,
+)
 from fastml.tree._strategy import LEAST_ROWS_TO_COMPACT
 
 
@@ -37,11 +43,6 @@ def check_training_data(tree: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
     if len(y) != n_rows:
         raise ValueError(f"Number of labels={len(y)} does not match number of samples={n_rows}")
     return X, y
-
-
-def is_finite(array: np.ndarray) -> bool:
-    """Unlike `np.isfinite`, this needs no array of flags. NaN passes through `min` and `max`."""
-    return bool(-np.inf < array.min() <= array.max() < np.inf)
 
 
 def check_finite(tree: Any, X: Any, columns: Columns) -> None:
