@@ -21,9 +21,10 @@ def compare(estimator: Any, X: Any, y: Any = None) -> "Comparison":
 
     Returns
     -------
-    An object with the fields `estimator`, `data`, `sklearn_seconds`, `fastml_seconds`,
-    `speedup`, `agreement` (1 is perfect), `measure` (what `agreement` measures), `runs_on` and
-    `steps` (the times of each step of a pipeline, or of a search's best estimator).
+    Comparison
+        With the fields `estimator`, `data`, `sklearn_seconds`, `fastml_seconds`, `speedup`,
+        `agreement` (1 is perfect), `measure` (what `agreement` measures), `runs_on` and `steps`
+        (the times of each step of a pipeline, or of a search's best estimator).
     """
     from fastml._commands import duel, report
 

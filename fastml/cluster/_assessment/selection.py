@@ -64,6 +64,8 @@ def select_n_clusters(
     Returns
     -------
     Bunch
+        With these fields.
+
         n_clusters : ndarray of shape (n_counts,)
         dispersion : ndarray of shape (n_counts,)
             The sum over clusters of all their pairs' distances, divided by the cluster's size.

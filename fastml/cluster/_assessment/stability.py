@@ -46,6 +46,8 @@ def stability(
     Returns
     -------
     Bunch
+        With these fields.
+
         labels : ndarray of shape (n_samples,)
             The clustering of X.
         clusters : ndarray of shape (n_clusters,)
