@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml.discriminant_analysis._factors import jacobi_svd
+from fastml.discriminant_analysis._factors import factorise, jacobi_svd
 from fastml.discriminant_analysis._residuals import Residuals
-from fastml.discriminant_analysis._roots import EPSILON, correlations_of, factorise, small_root
+from fastml.discriminant_analysis._roots import EPSILON, small_root
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance
+from fastml.discriminant_analysis._units import correlations_of
 
 # LAPACK's usual routines leave seven digits in a value that is this share of the largest.
 FAINT = 1e-9

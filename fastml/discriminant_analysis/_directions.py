@@ -14,16 +14,11 @@ import scipy.linalg
 from fastml._support.classes.labels import Labels
 from fastml._support.classes.moments import ClassMoments
 from fastml._support.lapack import relative_eigenpairs
-from fastml.discriminant_analysis._factors import right_svd
+from fastml.discriminant_analysis._factors import factorise, right_svd
 from fastml.discriminant_analysis._residuals import Residuals
-from fastml.discriminant_analysis._roots import (
-    EPSILON,
-    correlations_of,
-    factorise,
-    small_root,
-    spreads_of,
-)
+from fastml.discriminant_analysis._roots import EPSILON, small_root
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance
+from fastml.discriminant_analysis._units import correlations_of, spreads_of
 
 # Returns rows @ C^-1.
 Solve = Callable[[np.ndarray], np.ndarray]

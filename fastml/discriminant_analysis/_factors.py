@@ -1,8 +1,26 @@
-"""Factorisations straight from LAPACK, as SciPy's wrappers would keep Ctrl-C waiting."""
+"""Calling LAPACK's factorisations. SciPy's wrappers would keep Ctrl-C waiting."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from fastml._support.interruptible import interruptibly
 from fastml._support.lapack import call_lapack
+from fastml._support.threads import one_blas_thread
+
+# In steps: rows times columns times the fewer of them.
+TINY_FACTORISATION, SHARED_FACTORISATION, LONG_FACTORISATION = 2**12, 2e7, 2e8
+
+
+def factorise(routine: Callable[..., Any], matrix: np.ndarray, *others: Any, **options: Any) -> Any:
+    """Call LAPACK: on one thread if the matrix is small, and open to Ctrl-C if it is large."""
+    call, steps = functools.partial(routine, **options), matrix.size * min(matrix.shape)
+    if TINY_FACTORISATION < steps < SHARED_FACTORISATION:
+        with one_blas_thread():
+            return call(matrix, *others)
+    return interruptibly(steps > LONG_FACTORISATION, call, matrix, *others)
 
 
 def pivoted_cholesky(matrix: np.ndarray, tol: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Quadratic discriminant analysis: Gaussian classes, each with its own covariance."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastml._support.classes.scores import (
     log_of,
     narrowed,
 )
+from fastml._support.config import thread_count
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.memory import require_memory
 from fastml._support.threads import one_blas_thread, run_tasks
@@ -25,6 +27,9 @@ from fastml.discriminant_analysis._residuals import Residuals
 
 # Here a decomposition takes a while, yet LAPACK's threads gain little: ours take a class each.
 AWKWARD_WIDTHS = range(56, 1025)
+# With so many rows for each feature, a class's scatter outlasts its decomposition by far.
+TALL = 100
+VALUES_WORTH_A_TASK = 2**18
 
 
 class QuadraticDiscriminantAnalysis(
@@ -77,11 +82,7 @@ class QuadraticDiscriminantAnalysis(
             kept = axes if self.store_covariance else axes[:2]
             return tuple(narrowed(part, dtype) for part in kept)
 
-        if n_features in AWKWARD_WIDTHS and counts.max() < len(X) * 0.7:
-            with one_blas_thread():
-                fitted = run_tasks(fit_class, range(n_classes))
-        else:
-            fitted = [fit_class(k) for k in range(n_classes)]
+        fitted = _for_each_class(fit_class, counts, n_features)
         self.scalings_, self.rotations_, *covariances = map(list, zip(*fitted, strict=True))
         if not 0 < np.min(self.scalings_) <= np.max(self.scalings_) < np.inf:
             raise ValueError("The variances of X do not fit into float32. Rescale X.")
@@ -135,3 +136,17 @@ class QuadraticDiscriminantAnalysis(
 
         scores = empty_scores(X, n_classes, n_features)
         return fill_scores(X, score, scores, n_features**2 // 8), np.float64
+
+
+def _for_each_class(fit: Callable[[int], Any], counts: np.ndarray, n_features: int) -> list[Any]:
+    """Return `fit(k)` for each class: side by side, or one at a time on all threads."""
+    classes = range(len(counts))
+    is_tall = counts.mean() > max(TALL * n_features, VALUES_WORTH_A_TASK / n_features)
+    is_shared = n_features in AWKWARD_WIDTHS or (is_tall and n_features < AWKWARD_WIDTHS.start)
+    if not is_shared or counts.max() >= counts.sum() * 0.7:
+        return list(map(fit, classes))
+    # Classes that are too few for a last round would leave threads idle.
+    n_left_over = len(counts) % thread_count() if is_tall else 0
+    with one_blas_thread():
+        fitted = run_tasks(fit, classes[: len(counts) - n_left_over])
+        return fitted + list(map(fit, classes[len(fitted) :]))

@@ -48,4 +48,11 @@ class Residuals:
 
     def scatter(self) -> np.ndarray:
         """Return the matrix's transpose times itself."""
-        return mean_and_scatter(self, dtype=np.float64).scatter
+        # `mean_and_scatter` centres the rows itself, so a single mean need not be taken from them.
+        rows = self if self.labels is not None else _Uncentred(**vars(self))
+        return mean_and_scatter(rows, dtype=np.float64).scatter
+
+
+class _Uncentred(Residuals):
+    def __getitem__(self, part: slice) -> np.ndarray:
+        return self._read(part if self.rows is None else self.rows[part])

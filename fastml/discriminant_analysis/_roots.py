@@ -10,17 +10,13 @@ others only through their scatter. So those d rows are kept as they are, and the
 come out with the signs that the SVD of the whole matrix gives them, unless rounding decides those.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from fastml._support.interruptible import interruptibly
 from fastml._support.memory import require_memory
 from fastml._support.threads import one_blas_thread, run_blocks
-from fastml.discriminant_analysis._factors import pivoted_cholesky
+from fastml.discriminant_analysis._factors import factorise, pivoted_cholesky
 from fastml.discriminant_analysis._residuals import Residuals
+from fastml.discriminant_analysis._units import correlations_of, spreads_of
 
 EPSILON = np.finfo(np.float64).eps
 # An eigenvalue of the correlations that is above this share of the largest keeps eight digits.
@@ -28,8 +24,6 @@ RESOLVED = 1e-7
 SMALL_MATRIX = 2**12  # values
 VALUES_PER_BLOCK = 2**15
 BLOCKS_PER_TASK = 8
-LONG_FACTORISATION = 2e8  # rows times columns times the fewer of them
-SHARED_FACTORISATION = 2e7
 
 
 def small_root(
@@ -52,25 +46,6 @@ def small_root(
     else:
         rest = _qr_root(residuals.of_rows(order[n_features:]))
     return _triangle(np.vstack([top, rest]))
-
-
-def factorise(routine: Callable[..., Any], matrix: np.ndarray, *others: Any, **options: Any) -> Any:
-    """Call LAPACK: on one thread if the matrix is small, and open to Ctrl-C if it is large."""
-    call, steps = functools.partial(routine, **options), matrix.size * min(matrix.shape)
-    if SMALL_MATRIX < steps < SHARED_FACTORISATION:
-        with one_blas_thread():
-            return call(matrix, *others)
-    return interruptibly(steps > LONG_FACTORISATION, call, matrix, *others)
-
-
-def spreads_of(variances: np.ndarray) -> np.ndarray:
-    """Return what standardises each column: a constant one stays as it is."""
-    return np.sqrt(np.where(variances > 0, variances, 1))
-
-
-def correlations_of(covariance: np.ndarray) -> np.ndarray:
-    spreads = spreads_of(np.diagonal(covariance))
-    return covariance / spreads / spreads[:, None]
 
 
 def _survives_squaring(scatter: np.ndarray, ridge: float, negligible: float) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._support.threads import run_blocks
 from fastml.discriminant_analysis._residuals import Residuals
-from fastml.discriminant_analysis._roots import spreads_of
+from fastml.discriminant_analysis._units import spreads_of
 
 VALUES_PER_TASK = 2**17
 

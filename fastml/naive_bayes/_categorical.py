@@ -1,6 +1,7 @@
 """Categorical naive Bayes: a table of counts for each feature."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -47,7 +48,7 @@ class CategoricalNB(CountingNaiveBayes, KernelEstimator, sklearn.naive_bayes.Cat
         self.n_categories_ = sizes = sizes.astype(np.int64)
 
         starts = np.append(0, sizes.cumsum())
-        counts = _count_categories(X, labels, weights, starts)
+        counts = count_by_class(X, labels, weights, starts)
         for start, table in zip(starts, earlier, strict=False):
             counts[:, start : start + table.shape[1]] += table
         self._learn_priors(labels, weights, is_first)
@@ -114,13 +115,19 @@ def _highest_codes(X: np.ndarray) -> np.ndarray:
     return np.floor(np.max(run_tasks(survey, cut_into_tasks(X, X.shape[1])), axis=0))
 
 
-def _count_categories(
-    X: np.ndarray, labels: Labels, weights: np.ndarray, starts: np.ndarray
+def count_by_class(
+    X: np.ndarray,
+    labels: Labels,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    read: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
+    """Return the weights (k, starts[-1]) of the codes. `read` gets them from a block of rows."""
+
     def count(task: range) -> np.ndarray:
         counts = np.zeros((len(labels.classes), starts[-1]))
         for block, rows in float_blocks(X, task):
-            count_codes(rows, labels.numbers[block], weights[block], starts, counts)
+            count_codes(read(rows), labels.numbers[block], weights[block], starts, counts)
         return counts
 
     n_sums = len(labels.classes) * int(starts[-1])

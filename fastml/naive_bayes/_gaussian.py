@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import sklearn.naive_bayes
 
-from fastml._kernels.bayes.dense import gaussian_scores
+from fastml._kernels.bayes.gaussian import gaussian_scores
 from fastml._support.classes.labels import Labels
 from fastml._support.classes.moments import ClassMoments, class_moments, pool
 from fastml._support.classes.rows import float_type, query_rows

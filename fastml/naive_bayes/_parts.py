@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels.bayes.categories import code_scores, count_codes
+from fastml._kernels.bayes.categories import code_scores
 from fastml._kernels.bayes.missing import (
     add_gaussian_scores,
     add_multinomial_scores,
@@ -21,9 +21,9 @@ from fastml._support.classes.labels import Labels
 from fastml._support.classes.moments import ClassMoments, pool
 from fastml._support.classes.rows import cut_into_tasks, float_blocks
 from fastml._support.memory import require_memory
-from fastml._support.sums import sum_tasks
 from fastml._support.threads import run_tasks
 from fastml.naive_bayes._base import log_shares
+from fastml.naive_bayes._categorical import count_by_class
 from fastml.naive_bayes._gaussian import SPIKE
 
 # Adds the log-likelihoods of rows (n, d) onto scores (n, k). False if a value is out of range.
@@ -110,14 +110,7 @@ def count_categories(
     n_sums = n_classes * int(starts[-1])
     job = f"Counting {sum(sizes):,} categories in {n_classes:,} classes"
     require_memory(4 * 8 * n_sums, job, "Drop the columns that only identify a row.")
-
-    def count(task: range) -> np.ndarray:
-        counts = np.zeros((n_classes, starts[-1]))
-        for block, rows in float_blocks(codes, task):
-            count_codes(_missing_first(rows), labels.numbers[block], weights[block], starts, counts)
-        return counts
-
-    counts = sum_tasks(count, cut_into_tasks(codes, n_sums // 8), 8 * n_sums)
+    counts = count_by_class(codes, labels, weights, starts, _missing_first)
     return [table[:, 1:] for table in np.split(counts, starts[1:-1], axis=1)]
 
 

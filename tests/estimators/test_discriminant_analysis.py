@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits, load_iris
 import fastml
 from fastml.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from fastml.discriminant_analysis import QuadraticDiscriminantAnalysis as QDA
+from fastml.discriminant_analysis import _quadratic
 from fastml.discriminant_analysis._factors import jacobi_svd
 from tests.samples import answers, assert_same_answers, blobs
 
@@ -214,3 +215,15 @@ def test_lda_on_wide_data_has_the_same_signs_and_makes_few_copies():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3.2 * X.nbytes
+
+
+def test_qda_is_the_same_whichever_classes_are_fitted_side_by_side(monkeypatch):
+    monkeypatch.setattr(_quadratic, "VALUES_WORTH_A_TASK", 1)
+    X, y = np.random.default_rng(0).normal(size=(3000, 3)), np.arange(3000) % 5
+    models = []
+    for n_threads in 1, 2, 3, 8:
+        with fastml.config_context(n_threads=n_threads):
+            models.append(QDA(store_covariance=True).fit(X, y))
+    assert_allclose(models[0].covariance_, [np.cov(X[y == k].T, bias=True) for k in range(5)])
+    for model in models[1:]:
+        np.testing.assert_array_equal(model.covariance_, models[0].covariance_)

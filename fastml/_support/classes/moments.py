@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels.moments.classes import update_moments
+from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.classes.labels import Labels
 from fastml._support.classes.rows import cut_into_tasks, float_blocks, refuse_values
 from fastml._support.memory import require_memory
@@ -37,8 +38,11 @@ def class_moments(X: np.ndarray, labels: Labels, weights: np.ndarray) -> ClassMo
     def update(t: int) -> None:
         own = (part[t * n_signs : (t + 1) * n_signs] for part in parts)
         totals, means, squares = (part.reshape(-1, *part.shape[2:]) for part in own)
+        # Every row writes a total. Tasks that shared a cache line would take turns to hold it.
+        running = aligned_zeros(totals.shape, np.float64)
         for block, rows in float_blocks(X, tasks[t]):
-            update_moments(rows, groups[block], weights[block], totals, means, squares)
+            update_moments(rows, groups[block], weights[block], running, means, squares)
+        totals[:] = running
 
     run_tasks(update, range(len(tasks)))
     with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.bayes.dense import linear_scores
+from fastml._kernels.bayes.linear import as_panels, linear_scores
 from fastml._kernels.bayes.posteriors import normalise, pick_winners
 from fastml._support.classes.rows import float_blocks, refuse_values
 from fastml._support.estimator import computes
@@ -16,7 +16,7 @@ from fastml._support.threads import run_blocks
 
 STEPS_PER_TASK = 2**21
 SCORES_PER_TASK = 2**15
-ROW_GROUP = 32  # the kernels score at most so many rows at once
+ROW_GROUP = 96  # a multiple of the rows that each kernel scores at once
 
 
 class ScoringClassifier:
@@ -81,11 +81,11 @@ def score_linearly(
     read: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
     """Return read(X) @ slopes' + offsets, for slopes (k, d). `read` is given blocks of rows."""
-    scores, by_feature = empty_scores(X, *slopes.shape), np.ascontiguousarray(slopes.T, np.float64)
+    scores, panels = empty_scores(X, *slopes.shape), as_panels(slopes)
     offsets = np.full(len(slopes), offsets, np.float64)
 
     def score(rows: np.ndarray, own: np.ndarray) -> float:
-        return linear_scores(read(rows), by_feature, offsets, own)
+        return linear_scores(read(rows), panels, offsets, own)
 
     return fill_scores(X, score, scores, X.shape[1])
 
