@@ -31,6 +31,7 @@ ROWS_PER_FEATURE = 3  # in the support of a sample that has to grow
 FIRST_STEPS = 2
 N_BEST = 10
 ROWS_PER_BLOCK = 2048
+MOST_ROWS_TO_SORT = 2**15  # among more, the choice between tied rows hardly moves an estimate
 SUBSETS_PER_THREAD = 32  # between two reports of progress
 
 
@@ -157,7 +158,8 @@ def shortest_half(values: np.ndarray, h: int) -> tuple[np.ndarray, float]:
     lengths = highs - lows
     is_shortest = lengths == lengths.min()
     middle = float((lows[is_shortest] + highs[is_shortest]).mean() / 2)
-    support = np.zeros(len(values), bool)
+    support, gaps = np.zeros(len(values), bool), np.abs(values - middle)
     # The run's two ends often tie, and only a full sort chooses between them as scikit-learn does.
-    support[np.abs(values - middle).argsort()[:h]] = True
+    nearest = gaps.argsort() if len(values) <= MOST_ROWS_TO_SORT else gaps.argpartition(h - 1)
+    support[nearest[:h]] = True
     return support, middle

@@ -60,7 +60,9 @@ class RobustModel(CovarianceModel, ReportsProgress):
         else:
             winner = search(X, h, random, fit)
             support = winner.support
-        location, covariance = mean_and_covariance(X[support], self.assume_centered)
+        location, covariance = mean_and_covariance(
+            X.compress(support, axis=0), self.assume_centered
+        )
         if middle is not None and not self.assume_centered:
             location = np.array([middle])
         self.raw_location_, self.raw_covariance_, self.raw_support_ = location, covariance, support
@@ -121,7 +123,9 @@ class RobustModel(CovarianceModel, ReportsProgress):
         support = self.dist_ < special.chdtri(X.shape[1], 1 - KEPT_SHARE)
         if not support.any():
             raise ValueError("No row is near the raw location. Try a higher support_fraction.")
-        location, covariance = mean_and_covariance(X[support], self.assume_centered)
+        location, covariance = mean_and_covariance(
+            X.compress(support, axis=0), self.assume_centered
+        )
         self._set_covariance(covariance * _consistency_factor(X.shape[1], KEPT_SHARE))
         self.location_, self.support_ = location, support
         self.dist_ = squared_distances(X, location, self.get_precision())

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from fastml._kernels.decomposition.sparse import (
     Rows,
+    add_gram_product,
     compress_rows,
     multiply_rows,
-    multiply_vector,
     sample_product,
 )
 from fastml._kernels.primitives.narrow_product import narrow_product, padded, padded_width
@@ -25,6 +25,7 @@ ALL = slice(None)
 VALUES_PER_STRIP = 2**18
 FEWEST_STRIP_LINES = 256
 NONZEROS_PER_TASK = 2**17
+NONZEROS_PER_SUM = 8  # at least, where each task has sums of its own
 # BLAS is quicker with more columns in B, and quicker to call for fewer multiply-adds.
 WIDEST_FOR_KERNEL, FEWEST_STEPS_FOR_KERNEL = 256, 2**17
 # It is also quicker for short sums, and where the padded copy of B is not far smaller than A.
@@ -34,29 +35,36 @@ SHORTEST_SUM_FOR_KERNEL, ROWS_PER_PADDED_COLUMN = 16, 6
 def multiply(A: Any, B: np.ndarray) -> np.ndarray:
     """Return A (n, d) times B (d, k), of one dtype."""
     if isinstance(A, np.ndarray):
-        if A.size * B.shape[1] < FEWEST_STEPS_FOR_KERNEL:
-            return A @ B
-        if len(A) >= A.shape[1] and A.dtype == B.dtype:
-            return _multiply_tall(A, B)
-        times_B = multiplier(B, len(A))
-        return over_strips(A.shape, B.shape[1], B.dtype, lambda i, j: times_B(A[i, j], j))
+        return A @ B if A.size * B.shape[1] < FEWEST_STEPS_FOR_KERNEL else _multiply_array(A, B)
     product = np.empty((A.shape[0], B.shape[1]), B.dtype)
-    if B.shape[1] == 1:
-        vector = np.ravel(B)
-        _over_nonzeros(A, lambda part, rows: multiply_vector(part, vector, product[rows, 0]))
-    else:
-        B = padded(B)
-        _over_nonzeros(A, lambda part, rows: multiply_rows(part, B, product[rows]))
+    B = padded(B)
+    _over_nonzeros(A, lambda part, rows: multiply_rows(part, B, product[rows]))
     return product
 
 
-def _multiply_tall(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """Each strip writes straight into the product: with few columns, a copy would cost as much."""
-    product = np.empty((len(A), B.shape[1]), B.dtype)
-    write, B = (narrow_product, padded(B)) if _suits_kernel(B, len(A)) else (np.matmul, B)
-    lines = max(FEWEST_STRIP_LINES, VALUES_PER_STRIP // max(B.shape))
-    run_blocks(lambda start, stop: write(A[start:stop], B, product[start:stop]), len(A), lines)
+def _multiply_array(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    times_B = multiplier(B, len(A))
+    if len(A) < A.shape[1]:
+        return over_strips(A.shape, B.shape[1], B.dtype, lambda i, j: times_B(A[i, j], j))
+    # Each strip writes straight into the product: with few columns, a copy would cost as much.
+    product, lines = np.empty((len(A), B.shape[1]), B.dtype), strip_lines(max(B.shape))
+    run_blocks(lambda start, stop: times_B(A[start:stop], ALL, product[start:stop]), len(A), lines)
     return product
+
+
+def multiplier(B: np.ndarray, n_rows: int) -> Callable[..., np.ndarray]:
+    """Return the function `strip @ B[columns]`, for the strips of an array with so many rows."""
+    width = B.shape[1]
+    if not _suits_kernel(B, n_rows):
+        return lambda strip, columns, out=None: np.matmul(strip, B[columns], out=out)
+    B = padded(B)
+
+    def times_B(strip: np.ndarray, columns: slice, out: np.ndarray | None = None) -> np.ndarray:
+        product = np.empty((len(strip), width), B.dtype) if out is None else out
+        narrow_product(strip.astype(B.dtype, copy=False), B[columns], product)
+        return product
+
+    return times_B
 
 
 def _suits_kernel(B: np.ndarray, n_rows: int) -> bool:
@@ -67,24 +75,28 @@ def _suits_kernel(B: np.ndarray, n_rows: int) -> bool:
     return width <= WIDEST_FOR_KERNEL and repays_padding and is_large
 
 
-def multiplier(B: np.ndarray, n_rows: int) -> Callable[[np.ndarray, slice], np.ndarray]:
-    """Return the function `strip @ B[columns]`, for the strips of an array with so many rows."""
-    width = B.shape[1]
-    if not _suits_kernel(B, n_rows):
-        return lambda strip, columns: strip @ B[columns]
-    B = padded(B)
-
-    def times_B(strip: np.ndarray, columns: slice) -> np.ndarray:
-        product = np.empty((len(strip), width), B.dtype)
-        narrow_product(strip.astype(B.dtype, copy=False), B[columns], product)
-        return product
-
-    return times_B
-
-
 def gram(A: np.ndarray) -> np.ndarray:
     """Return A'A for a narrow A."""
     return multiply(A.T, A)
+
+
+def gram_multiplier(A: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function `A' A vector`, which reads a sparse A only once."""
+    if isinstance(A, np.ndarray):
+        return lambda vector: multiply(A.T, multiply(A, vector[:, None]))[:, 0]
+    # The order of the rows is free, and the CPU foresees the end of a loop that repeats its length.
+    A = A[np.diff(A.indptr).argsort(kind="stable")]
+    parts = _runs(A, max(NONZEROS_PER_TASK, NONZEROS_PER_SUM * A.shape[1]))
+
+    def times_gram(vector: np.ndarray) -> np.ndarray:
+        def multiply_part(run: tuple[Rows, slice]) -> np.ndarray:
+            product = np.zeros_like(vector)
+            add_gram_product(run[0], vector, product)
+            return product
+
+        return sum_tasks(multiply_part, parts, vector.nbytes)
+
+    return times_gram
 
 
 def product_at_nonzeros(A: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -92,6 +104,11 @@ def product_at_nonzeros(A: Any, left: np.ndarray, right: np.ndarray) -> np.ndarr
     samples, left, right = np.empty_like(A.data), padded(left), padded(right)
     _over_nonzeros(A, lambda part, rows: sample_product(part, left[rows], right, samples))
     return samples
+
+
+def strip_lines(length: int) -> int:
+    """Count the lines of that length which make one task."""
+    return max(FEWEST_STRIP_LINES, VALUES_PER_STRIP // length)
 
 
 def over_strips(
@@ -103,7 +120,7 @@ def over_strips(
     sums for the whole matrix.
     """
     n_rows, n_columns = shape
-    lines = max(FEWEST_STRIP_LINES, VALUES_PER_STRIP // max(min(shape), width, 1))
+    lines = strip_lines(max(min(shape), width, 1))
     if max(shape) <= lines:
         return compute(ALL, ALL)
     if n_rows < n_columns:
@@ -142,9 +159,14 @@ def transposed(A: Any) -> Any:
 
 
 def _over_nonzeros(A: Any, task: Callable[[Rows, slice], None]) -> None:
-    """Call `task(part, rows)` on the pool for runs of rows with about equally many values."""
+    """Call `task(part, rows)` on the pool for all the rows of A."""
+    run_tasks(lambda run: task(*run), _runs(A, NONZEROS_PER_TASK))
+
+
+def _runs(A: Any, n_values: int) -> list[tuple[Rows, slice]]:
+    """Cut A into runs of rows with about so many values. Return each, and its place."""
     columns = A.indices.astype(np.int32, copy=False).view(np.uint32)
     starts = A.indptr.astype(np.uint64)
-    cuts = A.indptr.searchsorted(np.arange(NONZEROS_PER_TASK, len(columns), NONZEROS_PER_TASK))
-    runs = list(map(slice, [0, *cuts], [*cuts, A.shape[0]]))
-    run_tasks(lambda rows: task((A.data, columns, starts[rows.start :]), rows), runs)
+    cuts = starts.searchsorted(np.arange(n_values, len(columns), n_values, np.uint64)).tolist()
+    runs = zip([0, *cuts], [*cuts, A.shape[0]], strict=True)
+    return [((A.data, columns, starts[first : end + 1]), slice(first, end)) for first, end in runs]

@@ -242,3 +242,12 @@ def test_a_search_too_large_for_memory_is_refused_at_once(monkeypatch):
     monkeypatch.setattr("fastml._support.memory.memory_limit", lambda: 1e7)
     with pytest.raises(MemoryError, match="550 rows of 100 features needs"):
         fit(contaminated(550, 100))
+
+
+def test_a_long_column_gets_sklearns_estimates_without_a_full_sort():
+    X = np.random.default_rng(0).standard_t(2, (40_000, 1))
+    ours, theirs = MinCovDet().fit(X), sklearn.covariance.MinCovDet().fit(X)
+    assert ours.raw_support_.sum() == theirs.raw_support_.sum()
+    assert np.count_nonzero(ours.raw_support_ != theirs.raw_support_) <= 2  # the run's two ends
+    for name in ESTIMATES:
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-5, atol=1e-9)

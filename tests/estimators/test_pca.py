@@ -122,8 +122,9 @@ def test_sparse_gives_what_dense_gives_despite_an_offset(shape, density, solver)
     assert_allclose(dense.score(sparse.csr_array(X)), dense.score(X))
 
 
-def test_arpack_on_a_large_array():
-    X = correlated(1010, 1010, 0.5).astype(np.float32)
+@pytest.mark.parametrize("n_rows", [1005, 1010])
+def test_arpack_on_a_large_array(n_rows):
+    X = correlated(n_rows, 1010, 0.5).astype(np.float32)
     assert_agrees(X, 1e-3, n_components=2, svd_solver="arpack", random_state=0)
 
 
@@ -185,6 +186,17 @@ def test_all_components_are_orthonormal_and_rebuild_the_rows(kind, shape):
     assert np.isfinite(model.explained_variance_ratio_).all()
 
 
+@pytest.mark.parametrize("count", [None, 2, 25, 0.99])
+@pytest.mark.parametrize(("decay", "n_distinct"), [(0.2, 30), (0.7, 30), (0.9, 3), (0.01, 9)])
+def test_wide_data_has_orthonormal_axes_at_any_rank(decay, n_distinct, count):
+    X = np.resize(correlated(n_distinct, 31, decay), (30, 31))
+    model, variances = PCA(count, svd_solver="full").fit(X), twin.pca(X)[0]
+    axes, k = model.components_, model.n_components_
+    assert_allclose(axes @ axes.T, np.eye(k), atol=1e-8)
+    for found in (model.explained_variance_, model.transform(X).var(axis=0, ddof=1)):
+        assert_allclose(found**0.5, variances[:k] ** 0.5, rtol=1e-7, atol=1e-14)
+
+
 @pytest.mark.parametrize("count", [0, 2, 5])
 def test_scores_are_the_density_of_the_covariance(count):
     X = correlated(80, 5)
@@ -227,7 +239,7 @@ def test_refuses_what_cannot_fit(solver):
 
 @pytest.mark.parametrize(
     ("shape", "count", "routine"),
-    [((200, 40), 2, "dsyevr"), ((200, 40), None, "dsyevd"), ((40, 200), None, "dgesdd")],
+    [((200, 40), 2, "dsyevr"), ((200, 40), None, "dsyevd"), ((40, 200), None, "dsyevd")],
 )
 def test_long_calls_of_lapack_leave_this_thread_open_to_ctrl_c(shape, count, routine, monkeypatch):
     elsewhere, call = [], lapack.call_lapack
@@ -239,7 +251,7 @@ def test_long_calls_of_lapack_leave_this_thread_open_to_ctrl_c(shape, count, rou
 
     monkeypatch.setattr(lapack, "call_lapack", note)
     monkeypatch.setattr(lapack, "LONG_ROWS", 10)
-    monkeypatch.setattr("fastml.decomposition._pca.exact.LONG_ROWS", 10)
+    monkeypatch.setattr("fastml.decomposition._pca.spectrum.LONG_ROWS", 10)
     X = np.asfortranarray(correlated(*shape, decay=0.7))
     ours, theirs = (kind(count, svd_solver="full") for kind in (PCA, sklearn.decomposition.PCA))
     assert_allclose(ours.fit(X).components_[:30], theirs.fit(X).components_[:30], atol=1e-8)

@@ -9,7 +9,13 @@ from fastml._kernels.decomposition.hals import sweep, sweep_scratch
 from fastml._kernels.primitives.narrow_product import narrow_product, padded
 from fastml.decomposition._nmf.loss import Penalty, row_losses
 from fastml.decomposition._nmf.multiplicative import MultiplicativeUpdates
-from fastml.decomposition._products import compressed, multiply, product_at_nonzeros, transposed
+from fastml.decomposition._products import (
+    compressed,
+    gram_multiplier,
+    multiply,
+    product_at_nonzeros,
+    transposed,
+)
 from fastml.decomposition._randomized import Sketch, sketched_svd
 from tests.reference import decomposition as twin
 
@@ -47,6 +53,13 @@ def test_products(shape, k, dtype):
         assert_allclose(multiply(transposed(form), left), A.T @ left, rtol=TOLERANCE[dtype])
     samples = product_at_nonzeros(compressed(A), left, right)
     assert_allclose(samples, (left @ right.T)[A != 0], rtol=TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("form", [np.asarray, compressed])
+@pytest.mark.parametrize("shape", [(1, 1), (9, 4), (4000, 90)])
+def test_gram_multiplier(shape, form):
+    A, vector = with_zeros(shape), np.random.default_rng(1).random(shape[1])
+    assert_allclose(gram_multiplier(form(A))(vector), A.T @ (A @ vector), rtol=1e-11)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)

@@ -14,12 +14,13 @@ def _mostly_zeros(dtype: type) -> np.ndarray:
 
 
 def _factorise(dtype: type, solver: str, beta_loss: int) -> None:
-    for count in (1, 2):
-        NMF(count, solver=solver, beta_loss=beta_loss, tol=0, max_iter=1).fit(_mostly_zeros(dtype))
+    NMF(2, solver=solver, beta_loss=beta_loss, tol=0, max_iter=1).fit(_mostly_zeros(dtype))
 
 
 def _project(dtype: type) -> None:
-    PCA(2).fit_transform(sparse.csr_array(_mostly_zeros(dtype)))
+    X = sparse.csr_array(_mostly_zeros(dtype))
+    for rows in (X, X[:20]):  # the second has so few values that ARPACK runs
+        PCA(2).fit_transform(rows)
 
 
 JOBS: list[Callable[[], object]] = [

@@ -48,18 +48,16 @@ def _combine_rows(
 
 
 @compact_kernel
-def multiply_vector(A: Rows, vector: np.ndarray, product: np.ndarray) -> None:
-    """Write A (n, d) times `vector` (d,) into `product` (n,). Lanes run along a row of A."""
+def add_gram_product(A: Rows, vector: np.ndarray, product: np.ndarray) -> None:
+    """Add A'A times `vector` (d,) onto `product` (d,): each row, times its score along `vector`."""
     values, columns, starts = A
-    for i in range(len(product)):
-        total, end = simd.zeros(vector), np.int64(starts[i + 1])
-        for p in range(np.int64(starts[i]), end, simd.lanes(vector)):
-            simd.prefetch(values, p + LOOK_AHEAD)
-            simd.prefetch(columns, p + LOOK_AHEAD)
-            count = int(end - p)
-            elements = simd.gather(vector, simd.load_first(columns, p, count, simd.lanes(vector)))
-            total = simd.fma(simd.load_first(values, p, count), elements, total)
-        product[i] = simd.total(total)
+    for i in range(len(starts) - 1):
+        score = other = 0.0
+        for p in range(starts[i], starts[i + 1]):  # two sums take turns, so that neither waits
+            score, other = other, score + values[p] * vector[columns[p]]
+        score += other
+        for p in range(starts[i], starts[i + 1]):
+            product[columns[p]] += values[p] * score
 
 
 @compact_kernel

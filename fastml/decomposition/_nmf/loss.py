@@ -95,7 +95,7 @@ def _terms_with_data(values: np.ndarray, model: np.ndarray, beta: float) -> np.n
 
 
 def _row_sums(X: Any, terms: np.ndarray) -> np.ndarray:
-    return multiply(with_values(X, terms), np.ones((X.shape[1], 1)))[:, 0]
+    return with_values(X, terms) @ np.ones(X.shape[1])
 
 
 def with_values(X: Any, values: np.ndarray) -> Any:

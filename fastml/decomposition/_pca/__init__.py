@@ -1,1 +1,4 @@
-"""PCA: the `estimator` picks `exact` or `truncated` solvers, which `centre` X and `count` axes."""
+"""PCA. The `estimator` picks a solver: `exact` (or its `wide` form), `arpack` or `sketched`.
+
+They `centre` X, find its `spectrum` and `count` the axes to keep. `queries` uses those axes.
+"""

@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
 from fastml._support.validation import is_plain, plain_queries, record_features, validate
+from fastml.decomposition._pca.arpack import arpack_axes
 from fastml.decomposition._pca.centre import refuse_overflow
 from fastml.decomposition._pca.count import Wanted
-from fastml.decomposition._pca.exact import Axes, exact_axes
+from fastml.decomposition._pca.exact import exact_axes
 from fastml.decomposition._pca.queries import Gaussian, project, reconstruct
-from fastml.decomposition._pca.truncated import arpack_axes, sketched_axes
+from fastml.decomposition._pca.sketched import sketched_axes
+from fastml.decomposition._pca.spectrum import Axes
 from fastml.decomposition._products import compressed
 from fastml.decomposition._randomized import draw_sketch
 
