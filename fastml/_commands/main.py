@@ -1,4 +1,4 @@
-"""The command line: `fastml compare`, `fastml run` and `fastml warmup`."""
+"""The command line: `fastml compare`, `run`, `kernels` and `warmup`."""
 
 import argparse
 import dataclasses
@@ -11,9 +11,32 @@ from fastml._support.config import thread_count
 
 
 def main(arguments: list[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    try:  # each command imports only what it needs
+        if options.command == "compare":
+            chosen = dict.fromkeys(entry for entries in options.names for entry in entries)
+            _compare(list(chosen or CATALOG.values()), options.json)
+        elif options.command == "run":
+            from fastml._commands.run import run
+
+            run(options.program[0], options.program[1:], options.is_module, options.report)
+        elif options.command == "kernels":
+            from fastml._commands.kernels.command import show
+
+            show(options.name, options.view, options.variant)
+        else:
+            from fastml._commands.warmup import warm_up
+
+            warm_up()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fastml", description=fastml.__doc__)
     parser.add_argument("--version", action="version", version=f"fastml {fastml.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
+
     compare = commands.add_parser(
         "compare", help="time the estimators beside scikit-learn's, and check their answers"
     )
@@ -25,6 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
         help="an estimator, the start of its name, or its module; all of them by default",
     )
     compare.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
     run = commands.add_parser(
         "run",
         help="run a program with scikit-learn's estimators replaced by fastml's",
@@ -37,23 +61,20 @@ def main(arguments: list[str] | None = None) -> None:
     run.add_argument(
         "program", nargs=argparse.PARSER, help="the script or module, and its own arguments"
     )
+
+    kernels = commands.add_parser("kernels", help="list the kernels, or show one")
+    kernels.add_argument("name", nargs="?", metavar="NAME", help="an estimator or a kernel")
+    views = kernels.add_mutually_exclusive_group()
+    for view, what in {"types": "inferred types", "llvm": "LLVM code", "asm": "assembly"}.items():
+        views.add_argument(
+            f"--{view}", dest="view", action="store_const", const=view, help=f"show its {what}"
+        )
+    kernels.add_argument(
+        "--variant", type=int, metavar="N", help="which of its compiled variants; 1 by default"
+    )
+
     commands.add_parser("warmup", help="compile every kernel now, so that no later fit waits")
-    options = parser.parse_args(arguments)
-
-    try:
-        if options.command == "warmup":
-            from fastml._commands.warmup import warm_up
-
-            warm_up()
-        elif options.command == "run":
-            from fastml._commands.run import run as run_program
-
-            run_program(options.program[0], options.program[1:], options.is_module, options.report)
-        else:
-            chosen = dict.fromkeys(entry for entries in options.names for entry in entries)
-            _compare(list(chosen or CATALOG.values()), options.json)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    return parser
 
 
 def _select(name: str) -> list[Entry]:

@@ -1,0 +1,1 @@
+"""`fastml kernels`: `reach` finds them, `command` picks one, and `views` prints it."""
