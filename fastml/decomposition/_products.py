@@ -27,7 +27,7 @@ FEWEST_STRIP_LINES = 256
 NONZEROS_PER_TASK = 2**17
 NONZEROS_PER_SUM = 8  # at least, where each task has sums of its own
 # BLAS is quicker with more columns in B, and quicker to call for fewer multiply-adds.
-WIDEST_FOR_KERNEL, FEWEST_STEPS_FOR_KERNEL = 256, 2**17
+WIDEST_FOR_KERNEL, FEWEST_STEPS_FOR_KERNEL = 256, 2**20
 # It is also quicker for short sums, and where the padded copy of B is not far smaller than A.
 SHORTEST_SUM_FOR_KERNEL, ROWS_PER_PADDED_COLUMN = 16, 6
 

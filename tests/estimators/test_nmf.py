@@ -116,6 +116,18 @@ def test_transform_is_as_good_and_ignores_the_batch(solver, beta):
     assert_allclose(ours.transform(sparse.csr_array(queries)), W, atol=1e-12)
 
 
+@pytest.mark.parametrize("beta", [0, 1, 2])
+@pytest.mark.parametrize("n_features", [20, 130])  # on tiles, and by BLAS
+def test_transform_takes_max_iter_steps_on_every_block(n_features, beta, monkeypatch):
+    monkeypatch.setattr("fastml.decomposition._nmf.multiplicative.STEPS_PER_TASK", 1)
+    X = np.asfortranarray(mixtures(150, n_features) + 0.1)
+    model = NMF(3, solver="mu", beta_loss=beta, tol=0, max_iter=13, random_state=0).fit(X)
+    expected = np.sqrt(X.mean(axis=1, keepdims=True) / 3).repeat(3, axis=1)
+    for _ in range(13):
+        expected = twin.multiplicative_update(X, expected, model.components_, beta)
+    assert_allclose(model.transform(X), expected, rtol=1e-9, atol=1e-15)
+
+
 @each_solver
 @pytest.mark.parametrize(("dtype", "unit"), [(float, 1e-12), (float, 1e40), (np.float32, 1e20)])
 def test_extreme_units_give_as_good_a_fit(dtype, unit, solver, beta):

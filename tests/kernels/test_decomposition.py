@@ -5,7 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml._kernels.decomposition.hals import sweep, sweep_scratch
+from fastml._kernels.decomposition.fixed_parts import N_TILES, repeat_updates
+from fastml._kernels.decomposition.hals import sweep
+from fastml._kernels.decomposition.multiplicative import Rule
+from fastml._kernels.decomposition.tiles import empty_tiles
 from fastml._kernels.primitives.narrow_product import narrow_product, padded
 from fastml.decomposition._nmf.loss import Penalty, row_losses
 from fastml.decomposition._nmf.multiplicative import MultiplicativeUpdates
@@ -36,7 +39,7 @@ def test_sweep(n_rows, k, dtype):
     products, gram, order = rng.random((n_rows, 30), dtype) @ H.T, H @ H.T, rng.permutation(k)
     expected, expected_violations = twin.sweep(W, products, gram, order)
     violations = np.empty(n_rows, dtype)
-    total = sweep(W, products, gram, order, violations, sweep_scratch(k, dtype))
+    total = sweep(W, products, gram, order, violations, empty_tiles(2, k, dtype))
     assert_allclose(total, expected_violations.sum(), rtol=TOLERANCE[dtype])
     assert_allclose(W, expected, atol=TOLERANCE[dtype])
     assert_allclose(violations, expected_violations, rtol=TOLERANCE[dtype])
@@ -110,3 +113,22 @@ def test_multiplicative_updates_and_losses(shape, beta, form):
     next(solver.fit(form(X), transposed(form(X)), W, Ht, penalties))
     assert_allclose(W, next_W, rtol=1e-11)
     assert_allclose(Ht, next_Ht, rtol=1e-11)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("beta", [0, 1, 2])
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (70, 9, 3), (5, 2, 6)])
+def test_repeated_updates_and_their_losses(n, d, k, beta, dtype):
+    rng = np.random.default_rng(0)
+    X, W, H = (rng.random(shape, dtype) + 0.1 for shape in [(n, d), (n, k), (k, d)])
+    X[1::2, 1::2] = 0 if beta else 1
+    expected = W.astype(float)
+    for _ in range(3):
+        expected = twin.multiplicative_update(X, expected, H, beta, 0.1, 0.2)
+    data, parts = (X @ H.T, H @ H.T) if beta == 2 else (X, H)
+    rule, losses = Rule(float(beta), 0.1, 0.2, 0.0), np.empty(n)
+    tiles = empty_tiles(N_TILES, max(d, k), dtype)
+    repeat_updates(data, W, parts.T.copy(), parts, rule, 3, losses, tiles)
+    assert_allclose(W, expected, rtol=TOLERANCE[dtype])
+    losses += (beta == 2) * (X**2).sum(axis=1) / 2
+    assert_allclose(losses, twin.divergences(X, expected @ H, beta), atol=TOLERANCE[dtype])

@@ -14,7 +14,9 @@ def _mostly_zeros(dtype: type) -> np.ndarray:
 
 
 def _factorise(dtype: type, solver: str, beta_loss: int) -> None:
-    NMF(2, solver=solver, beta_loss=beta_loss, tol=0, max_iter=1).fit(_mostly_zeros(dtype))
+    X, model = _mostly_zeros(dtype), NMF(2, solver=solver, beta_loss=beta_loss, tol=0, max_iter=1)
+    model.fit(X)
+    model.fit(X[:, :9]).transform(X[:, :9])
 
 
 def _project(dtype: type) -> None:

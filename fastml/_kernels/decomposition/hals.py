@@ -8,21 +8,11 @@ Layout. Lanes run across rows: a tile of rows is transposed into scratch, swept 
 Cost: k^2 / lanes multiply-adds per row.
 """
 
-from typing import Any
-
 import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper
+from fastml._kernels.decomposition.tiles import REGISTERS, column, transpose, weighted_sum
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
-
-REGISTERS = 4  # independent sums, to hide the latency of a multiply-add
-
-
-def sweep_scratch(n_components: int, dtype: Any) -> np.ndarray:
-    """Allocate the last argument of `sweep`."""
-    width = REGISTERS * REGISTER_BYTES // np.dtype(dtype).itemsize
-    return aligned_zeros((2, n_components, width), dtype)
 
 
 @compact_kernel
@@ -37,16 +27,16 @@ def sweep(
     """Update the columns of `factor` (n, k) in `order`, for `products` (n, k) and `gram` (k, k).
 
     `violations` (n,) gets the size of each row's projected gradient, which is zero at its optimum.
-    Return their sum.
+    Return their sum. `scratch` is two tiles.
     """
     weights, targets = scratch[0], scratch[1]
     width, total = simd.lanes(factor, REGISTERS), 0.0
     for start in range(0, len(factor), width):
         count = min(width, len(factor) - start)
-        _transpose(factor[start:], weights, count, len(gram))
-        _transpose(products[start:], targets, count, len(gram))
+        transpose(factor[start:], weights, count, len(gram))
+        transpose(products[start:], targets, count, len(gram))
         simd.store_first(violations, start, count, _sweep_tile(weights, targets, gram, order))
-        _transpose(weights, factor[start:], len(gram), count)
+        transpose(weights, factor[start:], len(gram), count)
         total += simd.total(simd.load_first(violations, start, count, width))
     return total
 
@@ -55,21 +45,10 @@ def sweep(
 def _sweep_tile(
     weights: np.ndarray, targets: np.ndarray, gram: np.ndarray, order: np.ndarray
 ) -> simd.Vector:
-    width = simd.lanes(weights, REGISTERS)
-    violation = simd.zeros(weights, width)
+    violation = simd.zeros(weights, simd.lanes(weights, REGISTERS))
     for c in order:
-        slope, overlaps = -simd.load(targets, (c, 0), width), gram[c]
-        for other in range(len(overlaps)):
-            slope = simd.fma(simd.load(weights, (other, 0), width), overlaps[other], slope)
-        weight = simd.load(weights, (c, 0), width)
+        weight, slope = column(weights, c), weighted_sum(weights, gram[c], -column(targets, c))
         violation += abs(simd.where(weight > 0, slope, simd.minimum(slope, 0)))
-        if overlaps[c] > 0:
-            simd.store(weights, (c, 0), simd.maximum(weight - slope / overlaps[c], 0))
+        if gram[c, c] > 0:
+            simd.store(weights, (c, 0), simd.maximum(weight - slope / gram[c, c], 0))
     return violation
-
-
-@helper
-def _transpose(source: np.ndarray, target: np.ndarray, n_rows: int, n_columns: int) -> None:
-    for i in range(n_rows):
-        for j in range(n_columns):
-            target[j, i] = source[i, j]

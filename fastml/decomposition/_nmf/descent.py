@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.decomposition.hals import sweep, sweep_scratch
+from fastml._kernels.decomposition.hals import sweep
+from fastml._kernels.decomposition.tiles import ROWS_PER_TILE, empty_tiles
 from fastml._support.threads import run_blocks
 from fastml.decomposition._nmf.loss import Penalty
 from fastml.decomposition._products import gram, multiply
 
 STEPS_PER_TASK = 2**22
-ROWS_PER_TILE = 64  # a multiple of the kernel's tile on every CPU
 
 
 @dataclasses.dataclass
@@ -67,11 +67,11 @@ class CoordinateDescent:
         block = ROWS_PER_TILE * (STEPS_PER_TASK // (ROWS_PER_TILE * k * (k + 32)) + 1)
         if n_rows <= block:
             if self._scratch is None:
-                self._scratch = sweep_scratch(k, factor.dtype)
+                self._scratch = empty_tiles(2, k, factor.dtype)
             return sweep(factor, products, overlaps, order, violations, self._scratch), violations
 
         def sweep_block(start: int, stop: int) -> float:
-            rows, scratch = slice(start, stop), sweep_scratch(k, factor.dtype)
+            rows, scratch = slice(start, stop), empty_tiles(2, k, factor.dtype)
             return sweep(factor[rows], products[rows], overlaps, order, violations[rows], scratch)
 
         return sum(run_blocks(sweep_block, n_rows, block)), violations

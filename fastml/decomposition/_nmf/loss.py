@@ -50,7 +50,7 @@ def row_losses(X: Any, W: np.ndarray, Ht: np.ndarray, beta: float) -> np.ndarray
         return _row_sums(X, terms) + W @ Ht.sum(axis=0, dtype=np.float64)
     if not (sparse.issparse(X) and beta == 2):
         return _measure_strips(X, W, Ht, beta)
-    squares = _row_sums(X, np.square(X.data, dtype=np.float64))
+    squares = row_squares(X)
     others = multiply(W, gram(Ht)) - 2 * multiply(X, Ht)
     losses = (squares + np.einsum("ij,ij->i", W, others, dtype=np.float64)) / 2
     # The expanded square cancels where the fit is nearly exact.
@@ -58,6 +58,13 @@ def row_losses(X: Any, W: np.ndarray, Ht: np.ndarray, beta: float) -> np.ndarray
     if len(doubtful):
         losses[doubtful] = _measure_strips(X[doubtful], W[doubtful], Ht, beta)
     return losses
+
+
+def row_squares(X: Any) -> np.ndarray:
+    """Return the sum of the squares in each row, in float64."""
+    if sparse.issparse(X):
+        return _row_sums(X, np.square(X.data, dtype=np.float64))
+    return np.einsum("ij,ij->i", X, X, dtype=np.float64)
 
 
 def strip_and_model(

@@ -1,37 +1,30 @@
-"""The "mu" solver: multiplicative updates, for any beta-divergence.
-
-W H is only ever formed a strip at a time, or at the nonzeros of X.
-"""
+"""The "mu" solver: repeating multiplicative updates until the loss stops falling."""
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastml._kernels.decomposition.multiplicative import FLOOR, divide_parts, scale_weights
-from fastml.decomposition._nmf.loss import (
-    Penalty,
-    reconstruction_error,
-    row_losses,
-    strip_and_model,
-    with_values,
-)
-from fastml.decomposition._products import (
-    gram,
-    multiplier,
-    multiply,
-    over_strips,
-    product_at_nonzeros,
-)
+from fastml._kernels.decomposition.fixed_parts import N_TILES, repeat_updates
+from fastml._kernels.decomposition.multiplicative import Rule
+from fastml._kernels.decomposition.tiles import ROWS_PER_TILE, empty_tiles
+from fastml._support.threads import run_tasks
+from fastml.decomposition._nmf.loss import Penalty, reconstruction_error, row_losses, row_squares
+from fastml.decomposition._nmf.updates import make_rule, update
+from fastml.decomposition._products import gram, multiply
 
 ITERATIONS_PER_TEST = 10
 # A row of a query stops at this share of `tol`, so that a batch ends no worse than if tested whole.
 ROW_TOLERANCE = 0.3
+MOST_TILED_FEATURES = 128  # the tiles of wider rows would leave the first cache
+STEPS_PER_TASK = 2**19
 
-Parts = tuple[np.ndarray, np.ndarray]  # the gradient is the second less the first
+# Takes so many steps on the chosen rows of W, and returns their losses.
+Advance = Callable[[np.ndarray, int], np.ndarray]
 
 
 @dataclasses.dataclass
@@ -46,11 +39,13 @@ class MultiplicativeUpdates:
     ) -> Iterator[bool]:
         """Improve W and Ht in place. After each iteration, tell whether they have converged."""
         began = time.perf_counter()
+        rule_of_W = make_rule(self.beta, penalties[0], W.dtype, prune=self.beta < 1)
+        rule_of_H = make_rule(self.beta, penalties[1], W.dtype, prune=self.beta <= 1)
         if self.tol > 0:
             error = at_first = reconstruction_error(row_losses(X, W, Ht, self.beta).sum())
         for iteration in range(1, self.max_iter + 1):
-            self._update(W, self._parts(X, W, Ht), penalties[0], prune=self.beta < 1)
-            self._update(Ht, self._parts(Xt, Ht, W), penalties[1], prune=self.beta <= 1)
+            update(X, W, Ht, rule_of_W)
+            update(Xt, Ht, W, rule_of_H)
             if self._is_tested(iteration):
                 before, error = error, reconstruction_error(row_losses(X, W, Ht, self.beta).sum())
                 self._report(iteration, began, f", error: {error:f}")
@@ -65,66 +60,21 @@ class MultiplicativeUpdates:
 
         Each row starts and stops on its own, so the others in its batch do not change it.
         """
-        began, rows = time.perf_counter(), np.arange(X.shape[0])
+        began, rows, k = time.perf_counter(), np.arange(X.shape[0]), Ht.shape[1]
         means = np.asarray(X.mean(axis=1)).reshape(-1, 1)
-        weights = np.sqrt(means / Ht.shape[1]).repeat(Ht.shape[1], axis=1).astype(Ht.dtype)
-        W, gains = np.empty_like(weights), np.full(1, np.inf)
-        errors = at_first = reconstruction_error(row_losses(X, weights, Ht, self.beta))
-        goals, overlaps = ROW_TOLERANCE * self.tol * at_first, gram(Ht)
-        products = multiply(X, Ht) if self.beta == 2 else None
-        for iteration in range(1, self.max_iter + 1):
-            if products is None:
-                parts = self._parts(X, weights, Ht)
-            else:
-                parts = products, multiply(weights, overlaps)
-            self._update(weights, parts, penalty, prune=self.beta < 1)
+        W = np.sqrt(means / k).repeat(k, axis=1).astype(Ht.dtype)
+        advance = _advancer(X, W, Ht, make_rule(self.beta, penalty, W.dtype, prune=self.beta < 1))
+        errors = at_first = reconstruction_error(advance(rows, 0))
+        goals, gains, iteration = ROW_TOLERANCE * self.tol * at_first, np.full(1, np.inf), 0
+        while len(rows) and iteration < self.max_iter:
+            n_steps = min(ITERATIONS_PER_TEST, self.max_iter - iteration)
+            losses, iteration = advance(rows, n_steps), iteration + n_steps
             if self._is_tested(iteration):
-                before, errors = errors, reconstruction_error(row_losses(X, weights, Ht, self.beta))
-                gains, W[rows] = before - errors, weights
-                if not (is_open := gains > goals).any():
-                    break
-                if not is_open.all():
-                    states = X, rows, weights, errors, goals
-                    X, rows, weights, errors, goals = (state[is_open] for state in states)
-                    products = None if products is None else products[is_open]
-        W[rows] = weights
+                before, errors = errors, reconstruction_error(losses)
+                is_open = (gains := before - errors) > goals[rows]
+                rows, errors = rows[is_open], errors[is_open]
         self._report(iteration, began, ".")
         return W, bool(gains.sum() <= self.tol * at_first.sum())
-
-    def _parts(self, X: Any, factor: np.ndarray, fixed: np.ndarray) -> Parts:
-        """Split the gradient of the divergence between X and factor fixed'."""
-        beta, k = self.beta, factor.shape[1]
-        if beta == 2:
-            return multiply(X, fixed), multiply(factor, gram(fixed))
-
-        times_fixed = multiplier(fixed, len(factor))
-
-        def sum_strip(rows: slice, columns: slice) -> np.ndarray:
-            strip, model = strip_and_model(X, factor, fixed, rows, columns)
-            if beta == 1:
-                return times_fixed(np.divide(strip, _floored(model), model), columns)
-            pull, push = _powers(model, beta)
-            pull *= strip
-            return np.hstack([times_fixed(pull, columns), times_fixed(push, columns)])
-
-        if beta != 1:
-            both = over_strips(X.shape, 2 * k, factor.dtype, sum_strip)
-            return both[:, :k].copy(), both[:, k:].copy()
-        push = np.tile(np.ones(len(fixed), fixed.dtype) @ fixed, (len(factor), 1))
-        if not sparse.issparse(X):
-            return over_strips(X.shape, k, factor.dtype, sum_strip), push
-        model = product_at_nonzeros(X, factor, fixed)
-        quotients = np.divide(X.data, _floored(model), model)
-        return multiply(with_values(X, quotients), fixed), push
-
-    def _update(self, factor: np.ndarray, parts: Parts, penalty: Penalty, prune: bool) -> None:
-        """Scale `factor` in place. Subnormal weights become zero, as they slow all arithmetic."""
-        weights, pull, quotients = factor.ravel(), parts[0].ravel(), parts[1].ravel()
-        divide_parts(weights, pull, quotients, *penalty)
-        if not 1 <= self.beta <= 2:  # a full step could raise the loss there
-            quotients **= 1 / (2 - self.beta if self.beta < 1 else self.beta - 1)
-        least = np.finfo(np.float64).eps if prune else np.finfo(factor.dtype).tiny
-        scale_weights(weights, quotients, float(least))
 
     def _is_tested(self, iteration: int) -> bool:
         return self.tol > 0 and iteration % ITERATIONS_PER_TEST == 0
@@ -135,19 +85,42 @@ class MultiplicativeUpdates:
             print(f"Epoch {iteration:02d} reached after {seconds:.3f} seconds{ending}")
 
 
-def _floored(model: np.ndarray) -> np.ndarray:
-    return model.clip(FLOOR, np.inf, out=model) if model.min(initial=1) < FLOOR else model
+def _advancer(X: Any, W: np.ndarray, Ht: np.ndarray, rule: Rule) -> Advance:
+    if rule.beta == 2:
+        # In float32 the expanded square would cancel to noise, and rows would stop too soon.
+        products, overlaps = multiply(X, Ht).astype(float), gram(Ht.astype(float))
+        on_tiles, constant = _tiled_advancer(products, W, overlaps, rule), row_squares(X) / 2
+        return lambda rows, n_steps: on_tiles(rows, n_steps) + constant[rows]
+    if rule.beta in (0, 1) and not sparse.issparse(X) and X.shape[1] <= MOST_TILED_FEATURES:
+        return _tiled_advancer(X, W, Ht, rule)
+
+    def advance(rows: np.ndarray, n_steps: int) -> np.ndarray:
+        data, weights = X if len(rows) == len(W) else X[rows], W[rows]
+        for _ in range(n_steps):
+            update(data, weights, Ht, rule)
+        W[rows] = weights
+        return row_losses(data, weights, Ht, rule.beta)
+
+    return advance
 
 
-def _powers(model: np.ndarray, beta: float) -> Parts:
-    """Return `model` to the powers beta - 2 and beta - 1. Negative powers see it floored."""
-    if beta > 2:
-        lower = model ** (beta - 2)
-        return lower, np.multiply(model, lower, out=model)
-    if beta < 1:
-        higher = _floored(model) ** (beta - 1)
-    else:
-        higher = model ** (beta - 1)
-        if model.min() < FLOOR:
-            return _floored(model) ** (beta - 2), higher
-    return np.divide(higher, model, out=model), higher
+def _tiled_advancer(X: np.ndarray, W: np.ndarray, Ht: np.ndarray, rule: Rule) -> Advance:
+    H, block = Ht.T.copy(), ROWS_PER_TILE * (STEPS_PER_TASK // (ROWS_PER_TILE * Ht.size) + 1)
+    X, new_tiles = np.ascontiguousarray(X), partial(empty_tiles, N_TILES, max(H.shape), H.dtype)
+    own_tiles = new_tiles()  # kept between rounds that take only microseconds
+
+    def advance_on(tiles: np.ndarray, rows: np.ndarray, n_steps: int) -> np.ndarray:
+        weights, losses = W.take(rows, axis=0).astype(H.dtype, copy=False), np.empty(len(rows))
+        repeat_updates(X.take(rows, axis=0), weights, Ht, H, rule, n_steps, losses, tiles)
+        W[rows] = weights
+        return losses
+
+    def advance(rows: np.ndarray, n_steps: int) -> np.ndarray:
+        if len(rows) <= block:
+            return advance_on(own_tiles, rows, n_steps)
+        blocks = np.split(rows, range(block, len(rows), block))
+        return np.concatenate(
+            run_tasks(lambda some: advance_on(new_tiles(), some, n_steps), blocks)
+        )
+
+    return advance
