@@ -1,11 +1,11 @@
 """The passes that k-means makes over dense rows, spread over the thread pool."""
 
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from fastml._kernels.cluster import direct, distances, means, nearest, seeding
+from fastml._kernels.cluster import direct, distances, means, nearest
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
 from fastml._kernels.cluster.distances import GROUP, LANES, STRIP, as_tiles, whole_strips
 from fastml._kernels.cluster.means import Moves, Sums
@@ -64,11 +64,9 @@ class DenseRows:
         """Return some rows as centres."""
         return self.X[indices]
 
-    def trial_of(self, rows: np.ndarray) -> Callable[..., None]:
-        """Return the kernel that tries these rows as centres, lacking its last three arguments."""
-        points = aligned_zeros((self.row_length, LANES), np.float64)
-        points[:, : len(rows)] = self.X[rows].T
-        return functools.partial(seeding.try_candidates, self.X, points)
+    def for_seeding(self, n_points: int) -> tuple[Any, Any]:
+        """Return the first two arguments of `choose_centres`, with room for so many points."""
+        return (self.X, aligned_zeros((self.row_length, LANES), np.float64)), None
 
     def new_assignment(self, n_clusters: int) -> Assignment:
         """Return an assignment, with leads if they pay and are no larger than X."""

@@ -1,16 +1,30 @@
 """Greedy k-means++, with scikit-learn's random draws."""
 
+import time
 from typing import Any
 
 import numpy as np
 
 from fastml._kernels.cluster.distances import GROUP, LANES
-from fastml._kernels.cluster.seeding import BATCH, Seeding, find_rows, pick_best
+from fastml._kernels.cluster.potentials import Coverage
+from fastml._kernels.cluster.seeding import (
+    BATCH,
+    IS_OVER,
+    PASS,
+    UNCLAIMED,
+    UNFINISHED,
+    Search,
+    choose_centres,
+)
+from fastml._support.config import thread_count
+from fastml._support.threads import run_tasks
 from fastml.cluster._rows import Rows, as_rows
-from fastml.cluster._tasks import spread
+from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK
 
 # A draw reads the chunks' totals and one chunk: neither should be much of a whole pass.
 LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
+PART_WORK = 20_000  # cycles, beside which claiming a part costs little
+NAP_SECONDS = 1e-4
 
 
 def chances(weights: np.ndarray) -> np.ndarray:
@@ -24,44 +38,47 @@ def kmeans_plusplus(
     """Return the numbers of the rows that seed the clusters. X and the weights are validated."""
     rows = as_rows(X)
     weights = np.ones(rows.n_rows, rows.weight_dtype) if weights is None else weights
-    n_trials = 2 + int(np.log(n_clusters))
-    chosen = np.empty(n_clusters, np.intp)
-    chosen[0] = random_state.choice(rows.n_rows, p=chances(weights))
-    search = _Search(rows, weights, chosen[0])
-    for step, draws in enumerate(random_state.uniform(size=(n_clusters - 1, n_trials)), 1):
-        chosen[step] = search.keep_best(search.draw(draws))
-    return chosen
+    first = random_state.choice(rows.n_rows, p=chances(weights))
+    draws = random_state.uniform(size=(n_clusters - 1, 2 + int(np.log(n_clusters))))
+    search = _new_search(rows, weights, first, draws)
+    _run_team(rows, search)
+    return search.chosen
 
 
-class _Search:
-    def __init__(self, rows: Rows, weights: np.ndarray, first: int) -> None:
-        chunk_rows = min(MOST_CHUNK_ROWS, GROUP * (1 + rows.n_rows // (GROUP * LEAST_CHUNKS)))
-        self._rows, self._newest = rows, first
-        self._state = Seeding(weights, np.full(rows.n_rows, np.inf), chunk_rows)
-        self._chunks = np.arange(-(-rows.n_rows // chunk_rows))
-        self._potential_before = np.zeros(len(self._chunks) + 1)
-        self._unused = np.empty((len(self._chunks), LANES))
-        self.keep_best(np.array([first]))
+def _new_search(rows: Rows, weights: np.ndarray, first: int, draws: np.ndarray) -> Search:
+    chunk_rows = min(MOST_CHUNK_ROWS, GROUP * (1 + rows.n_rows // (GROUP * LEAST_CHUNKS)))
+    n_chunks, (n_steps, n_trials) = -(-rows.n_rows // chunk_rows), draws.shape
+    return Search(
+        coverage=Coverage(weights, np.full(rows.n_rows, np.inf)),
+        draws=draws,
+        chosen=np.full(n_steps + 1, first, np.intp),
+        candidates=np.full(n_trials, first, np.intp),
+        in_lanes=np.zeros(min(1 + n_trials, LANES), np.intp),
+        potentials=np.empty((-(-n_trials // BATCH), n_chunks, LANES)),
+        potential_before=np.zeros(n_chunks + 1),
+        chunk_rows=chunk_rows,
+        part_chunks=1 + int(PART_WORK / (chunk_rows * _row_work(rows))),
+    )
 
-    def draw(self, draws: np.ndarray) -> np.ndarray:
-        """Turn uniform numbers into rows, each as likely as its share of the potential."""
-        depths = draws * self._potential_before[-1]
-        chunks = self._potential_before[1:-1].searchsorted(depths)
-        self._rows.trial_of(np.array([self._newest]))(self._state, chunks, self._unused)
-        candidates = np.empty(len(draws), np.intp)
-        find_rows(self._state, chunks, depths - self._potential_before[chunks], candidates)
-        return candidates
 
-    def keep_best(self, candidates: np.ndarray) -> int:
-        """Make the candidate that leaves the least potential a centre, and return it."""
-        firsts = range(0, len(candidates), BATCH)
-        potentials = np.empty((len(firsts), len(self._chunks), LANES))
-        for first, out in zip(firsts, potentials, strict=True):
-            self._try(candidates[first : first + BATCH], out)
-        self._newest = candidates[pick_best(potentials, len(candidates), self._potential_before)]
-        return self._newest
+def _run_team(rows: Rows, search: Search) -> None:
+    board, inputs = np.zeros(4, np.int64), rows.for_seeding(len(search.in_lanes))
+    board[UNCLAIMED], board[UNFINISHED], board[PASS] = 1, 1, -1
+    pass_work = rows.n_rows * _row_work(rows)
+    part_work = search.part_chunks * search.chunk_rows * _row_work(rows)
 
-    def _try(self, batch: np.ndarray, potentials: np.ndarray) -> None:
-        trial, chunks = self._rows.trial_of(np.concatenate(([self._newest], batch))), self._chunks
-        work = self._rows.n_rows * (self._rows.row_length + 3)
-        spread(lambda i, j: trial(self._state, chunks[i:j], potentials), len(chunks), work)
+    def join_in(_: int) -> None:
+        try:
+            while not choose_centres(*inputs, search, board, 1 + int(LONGEST_TASK / part_work)):
+                # On a crowded machine, spinning on would keep the core from whoever works.
+                while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
+                    time.sleep(NAP_SECONDS)
+        finally:
+            board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
+
+    n_useful = int(min(pass_work / part_work, len(search.chosen) * pass_work / SHORTEST_TASK))
+    run_tasks(join_in, range(min(thread_count(), max(n_useful, 1))))
+
+
+def _row_work(rows: Rows) -> float:
+    return 2 * rows.row_length + 4

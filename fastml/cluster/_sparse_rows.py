@@ -1,7 +1,6 @@
 """The passes that k-means makes over sparse rows. `DenseRows` describes the methods."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from fastml._kernels.cluster import sparse, sparse_columns
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
 from fastml._kernels.cluster.means import Moves, Sums
 from fastml._kernels.cluster.sketch import Frame, scale_for
-from fastml._kernels.cluster.sparse_distances import as_csr, table_of_centres, table_of_rows
+from fastml._kernels.cluster.sparse_distances import as_csr, empty_table, table_of_centres
 from fastml.cluster._tasks import spread, spread_moves
 
 
@@ -41,9 +40,8 @@ class SparseRows:
     def take(self, indices: np.ndarray) -> np.ndarray:
         return self.X[indices].toarray()
 
-    def trial_of(self, rows: np.ndarray) -> Callable[..., None]:
-        points = table_of_rows(self._csr, rows, self.X.shape[1], self.X.dtype)
-        return functools.partial(sparse.try_candidates, self._csr, points)
+    def for_seeding(self, n_points: int) -> tuple[Any, Any]:
+        return None, (self._csr, empty_table(n_points, self.X.shape[1], self.X.dtype))
 
     def new_assignment(self, n_clusters: int) -> Assignment:
         return new_assignment(self.n_rows, n_clusters)

@@ -5,12 +5,13 @@ import threading
 
 import numpy as np
 
+from fastml._kernels.mixture.responsibilities import share_scratch
 from fastml._kernels.mixture.scatter import scatter_scratch
 from fastml._kernels.mixture.variances import variance_scratch
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._kernels.spatial.tiles import empty_tiles
 
-# Whole tiles for every dtype and CPU.
+# Whole tiles and strips for every dtype and CPU.
 BLOCK_UNIT = 64
 # A block's rows and table should stay in cache from the E step to the M step.
 CACHED_VALUES = 2**17
@@ -52,7 +53,7 @@ class Workspace(threading.local):
         # The spare cache line keeps a column of the table from crowding into one cache set.
         n_columns = n_rows + CACHE_LINE_BYTES // dtype.itemsize
         self.table = aligned_zeros((n_components, n_columns), dtype)
-        self.densities = aligned_zeros((n_components, self.tile.shape[1]), dtype)
+        self.densities = share_scratch(n_components, dtype)
         self.scores = np.empty(n_rows, dtype)
 
     @functools.cached_property

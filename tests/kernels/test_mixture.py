@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.mixture import distances, estimates, scatter, variances
-from fastml._kernels.mixture.responsibilities import label_rows, share_rows
+from fastml._kernels.mixture.responsibilities import label_rows, share_rows, share_scratch
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.transposed_load import load_columns
 from fastml._kernels.spatial.outer_products import scatter_lines
@@ -78,7 +78,7 @@ def test_distances(kind, n, d, k, dtype):
 def share(table, heights, negligible=0.0):
     (k, n), dtype = table.shape, table.dtype
     table, scores = padded(table), np.empty(n, dtype)
-    densities = empty_tiles(1, k, dtype)[0]
+    densities = share_scratch(k, dtype)
     total = share_rows(table, heights, np.full(k, negligible, dtype), densities, scores)
     return table[:, :n], scores, total
 

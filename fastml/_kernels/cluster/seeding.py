@@ -1,95 +1,151 @@
 """Greedy k-means++: one pass over the rows for each centre.
 
-A row's *potential* is its weight times its squared distance to the closest centre so far. Each
-step draws a few candidates in proportion to it, and keeps the one that leaves the least in total
-(Arthur and Vassilvitskii, k-means++: The Advantages of Careful Seeding, 2007).
+Idea. Each step draws a few candidates in proportion to their `potentials`, and keeps the one that
+leaves the least in total. A draw looks inside just the chunk that it lands in. (Arthur and
+Vassilvitskii, k-means++: The Advantages of Careful Seeding, 2007.)
 
-One vector holds a row's distances to all candidates. A pass stores only the potential that each
-would leave in each *chunk* of rows. The winner, now the *newest* centre, takes lane 0 of the next
-pass, since measuring its distances again is cheaper than storing everyone's. A draw looks inside
-just the chunk that it lands in. A step costs 2 d + 2 vector operations for each row.
+Threads. A pass over narrow rows takes little longer than waking a thread. So all threads stay in
+one kernel and claim the *parts* of each pass from a counter. Whoever finishes the last part
+prepares the next pass.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
-from fastml._kernels.cluster.distances import GROUP, LANES, group_distances
-from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.simd import Vector
+from fastml._kernels._jit import compact_kernel, helper, subroutine
+from fastml._kernels.cluster.distances import LANES
+from fastml._kernels.cluster.potentials import Coverage, dense_potentials, sparse_potentials
+from fastml._kernels.cluster.sparse_distances import replace_point
+from fastml._kernels.primitives import atomics, simd
 
 BATCH = LANES - 1  # the candidates of one pass
+# The counters on the threads' board. PASS starts at -1, whose only part is empty.
+UNCLAIMED, UNFINISHED, IS_OVER, PASS = range(4)
+PATIENCE = 8192  # looks at the board: some hundred microseconds
 
 
-class Seeding(NamedTuple):
-    """How well the centres before the newest serve the rows."""
+class Search(NamedTuple):
+    """A search for k centres. A step tries its t candidates in batches, one to a pass."""
 
-    weights: np.ndarray  # (n,)
-    closest: np.ndarray  # (n,) squared distances
+    coverage: Coverage
+    draws: np.ndarray  # (k - 1, t) uniform numbers
+    chosen: np.ndarray  # (k,) rows; the first is given
+    candidates: np.ndarray  # (t,) rows; at first the given one
+    in_lanes: np.ndarray  # (at most LANES,) the rows that the points are now
+    potentials: np.ndarray  # (batches, chunks, LANES)
+    potential_before: np.ndarray  # (chunks + 1,) that of the chunks before each
     chunk_rows: int
+    part_chunks: int
 
 
-@helper
-def add_potentials(seeding: Seeding, i: int, distances: Vector, total: Vector) -> Vector:
-    """Admit the newest centre to row i, and add the potential that each candidate would leave."""
-    seeding.closest[np.uint64(i)] = closest = min(distances[0], seeding.closest[np.uint64(i)])
-    return simd.fma(simd.minimum(distances, closest), seeding.weights[np.uint64(i)], total)
+@compact_kernel
+def choose_centres(
+    dense: Any, sparse: Any, search: Search, board: np.ndarray, most_parts: int
+) -> bool:
+    """Work on `search.chosen`, and tell whether it is complete.
 
-
-@helper
-def chunk_range(seeding: Seeding, chunk: int) -> tuple[int, int]:
-    """Return the first row of a chunk, and the one after its last."""
-    start = chunk * seeding.chunk_rows
-    return start, min(start + seeding.chunk_rows, len(seeding.closest))
-
-
-@kernel
-def try_candidates(
-    X: np.ndarray, points: np.ndarray, seeding: Seeding, chunks: np.ndarray, potentials: np.ndarray
-) -> None:
-    """Write `potentials[chunk]` (LANES,) for some chunks of dense rows. `points` is (d, LANES)."""
-    for chunk in chunks:
-        start, stop = chunk_range(seeding, chunk)
-        total = simd.zeros(points, LANES)
-        for first in range(start, stop, GROUP):
-            for member, distances in enumerate(group_distances(X, first, points)):
-                if first + member < stop:
-                    total = add_potentials(seeding, first + member, distances, total)
-        simd.store(potentials, (chunk, 0), total)
-
-
-@kernel
-def pick_best(potentials: np.ndarray, n_candidates: int, potential_before: np.ndarray) -> int:
-    """Return the first candidate that leaves the least, given `potentials[pass, chunk, lane]`.
-
-    Write the running total of its chunks into `potential_before[1:]`.
+    One of `dense` and `sparse` is None. The other holds the rows and zeros for the points.
+    It also returns after `most_parts` for Ctrl-C, and after a long wait, as the thread that it
+    waits for may need this core.
     """
-    best, least = 0, np.inf
+    (n_batches, n_chunks, _), n_done, waited = search.potentials.shape, 0, 0
+    while not atomics.read(board, IS_OVER):
+        if n_done >= most_parts or waited > PATIENCE:
+            return False
+        part = atomics.count_down(board, UNCLAIMED) if atomics.read(board, UNCLAIMED) > 0 else -1
+        if part < 0:
+            waited += 1
+            atomics.pause()
+            continue
+        n_done, waited, number = n_done + 1, 0, atomics.read(board, PASS)
+        stop = n_chunks - part * search.part_chunks if number >= 0 else 0
+        for chunk in range(max(stop - search.part_chunks, 0), stop):
+            _try_chunk(dense, sparse, search, number % n_batches, chunk)
+        if atomics.count_down(board, UNFINISHED) > 0:
+            continue
+        if _prepare_pass(dense, sparse, search, number + 1):
+            n_parts = -(-n_chunks // search.part_chunks)
+            atomics.write(board, PASS, number + 1)
+            atomics.write(board, UNFINISHED, n_parts)
+            atomics.write(board, UNCLAIMED, n_parts)
+        else:
+            atomics.write(board, IS_OVER, 1)
+    return True
+
+
+@subroutine
+def _try_chunk(dense: Any, sparse: Any, search: Search, batch: int, chunk: int) -> None:
+    start, coverage = chunk * search.chunk_rows, search.coverage
+    stop, place = min(start + search.chunk_rows, len(coverage.closest)), (batch, chunk, 0)
+    if dense is not None:
+        left = dense_potentials(dense[0], dense[1], coverage, start, stop)
+        simd.store(search.potentials, place, left)
+    if sparse is not None:
+        left = sparse_potentials(sparse[0], sparse[1], coverage, start, stop)
+        simd.store(search.potentials, place, left)
+
+
+@helper
+def _prepare_pass(dense: Any, sparse: Any, search: Search, number: int) -> bool:
+    """Put the newest centre and a batch of candidates into the lanes, unless all are chosen."""
+    step, batch = divmod(number, len(search.potentials))
+    if batch == 0:
+        if step > 0:
+            search.chosen[step - 1] = search.candidates[_least_potential(search)]
+        if step == len(search.chosen):
+            return False
+        _put_in_lane(dense, sparse, search, 0, search.chosen[max(step - 1, 0)])
+        for trial in range(len(search.candidates) if step > 0 else 0):
+            search.candidates[trial] = _draw(dense, sparse, search, search.draws[step - 1, trial])
+    for lane, row in enumerate(search.candidates[batch * BATCH : (batch + 1) * BATCH]):
+        _put_in_lane(dense, sparse, search, 1 + lane, row)
+    return True
+
+
+@subroutine
+def _put_in_lane(dense: Any, sparse: Any, search: Search, lane: int, row: int) -> None:
+    if dense is not None:
+        X, points = dense
+        for j in range(X.shape[1]):
+            points[j, lane] = X[row, j]
+    if sparse is not None:
+        replace_point(sparse[0], sparse[1], lane, search.in_lanes[lane], row)
+    search.in_lanes[lane] = row
+
+
+@helper
+def _least_potential(search: Search) -> int:
+    """Return the first candidate that leaves the least, and write its `potential_before`."""
+    potentials, best, least = search.potentials, 0, np.inf
     for batch in range(len(potentials)):
         totals = simd.zeros(potentials, LANES)
         for chunk in range(potentials.shape[1]):
             totals += simd.load(potentials, (batch, chunk, 0), LANES)
-        for candidate in range(batch * BATCH, min((batch + 1) * BATCH, n_candidates)):
+        for candidate in range(batch * BATCH, min((batch + 1) * BATCH, len(search.candidates))):
             if totals[1 + candidate % BATCH] < least:
                 best, least = candidate, totals[1 + candidate % BATCH]
     total = 0.0
     for chunk in range(potentials.shape[1]):
         total += potentials[best // BATCH, chunk, 1 + best % BATCH]
-        potential_before[chunk + 1] = total
+        search.potential_before[chunk + 1] = total
     return best
 
 
-@kernel
-def find_rows(seeding: Seeding, chunks: np.ndarray, depths: np.ndarray, out: np.ndarray) -> None:
-    """Write the row at which the running potential of each given chunk reaches its depth."""
-    for trial in range(len(chunks)):
-        start, stop = chunk_range(seeding, chunks[trial])
-        out[trial], passed = start, 0.0
-        for i in range(start, stop):
-            potential = seeding.weights[i] * seeding.closest[i]
-            if potential > 0:  # even rounding must not pick a row without any
-                out[trial] = i
-                passed += potential
-                if passed >= depths[trial]:
-                    break
+@helper
+def _draw(dense: Any, sparse: Any, search: Search, uniform: float) -> int:
+    """Return the row at which the running potential reaches a share of the whole."""
+    (weights, closest), before = search.coverage, search.potential_before
+    depth, chunk, last = uniform * before[-1], np.int64(0), len(before) - 2
+    while chunk < last:  # bisection
+        middle = (chunk + last) // 2
+        chunk, last = (middle + 1, last) if before[middle + 1] < depth else (chunk, middle)
+    _try_chunk(dense, sparse, search, np.int64(0), chunk)  # which admits the newest centre
+    start = drawn = chunk * search.chunk_rows
+    passed = 0.0
+    for i in range(start, min(start + search.chunk_rows, len(closest))):
+        if weights[i] * closest[i] > 0:  # even rounding must not pick a row without potential
+            drawn, passed = i, passed + weights[i] * closest[i]
+            if passed >= depth - before[chunk]:
+                break
+    return drawn

@@ -10,7 +10,6 @@ from fastml._kernels._jit import kernel
 from fastml._kernels.cluster.bounds import Assignment, find_doubtful, record, slack_between
 from fastml._kernels.cluster.distances import LANES
 from fastml._kernels.cluster.means import Moves, Sums, add_exactly, add_weight
-from fastml._kernels.cluster.seeding import Seeding, add_potentials, chunk_range
 from fastml._kernels.cluster.sparse_distances import (
     Csr,
     Table,
@@ -46,19 +45,6 @@ def assign(
                 label, nearest = cluster, distance
         record(assignment, i, label, slack_between(nearest, second, scale))
     return n_doubtful
-
-
-@kernel
-def try_candidates(
-    X: Csr, points: Table, seeding: Seeding, chunks: np.ndarray, potentials: np.ndarray
-) -> None:
-    """Write `potentials[chunk]` (LANES,) for some chunks of rows. See `seeding`."""
-    for chunk in chunks:
-        start, stop = chunk_range(seeding, chunk)
-        total = simd.zeros(potentials, LANES)
-        for i in range(start, stop):
-            total = add_potentials(seeding, i, squared_distances(X, i, points, np.int64(0)), total)
-        simd.store(potentials, (chunk, 0), total)
 
 
 @kernel

@@ -66,12 +66,10 @@ def table_of_centres(centres: np.ndarray, n_lookups: float) -> Table:
     return table._replace(values=values, transposed=True)
 
 
-def table_of_rows(X: Csr, rows: np.ndarray, n_features: int, dtype: np.dtype) -> Table:
-    """Prepare up to LANES rows of X as points."""
-    values = aligned_zeros((n_features * len(rows),), dtype)
-    table = Table(values, True, len(rows), np.zeros(LANES, np.intp), np.zeros((2, LANES)))
-    _scatter_rows(X, rows, table)
-    return table
+def empty_table(n_points: int, n_features: int, dtype: np.dtype) -> Table:
+    """Return up to LANES points at the origin."""
+    values = aligned_zeros((n_features * n_points,), dtype)
+    return Table(values, True, n_points, np.zeros(LANES, np.intp), np.zeros((2, LANES)))
 
 
 @kernel
@@ -108,14 +106,16 @@ def _transpose(table: Table, out: np.ndarray) -> None:
             simd.store_first(out, j * table.n_points + first, table.n_points - first, points)
 
 
-@kernel
-def _scatter_rows(X: Csr, rows: np.ndarray, table: Table) -> None:
-    for point, i in enumerate(rows):
-        high = low = 0.0
-        for at in range(X.starts[i], X.starts[i + 1]):
-            table.values[np.int64(X.columns[at]) * len(rows) + point] = X.values[at]
-            high, low = add_exactly(high, low, X.values[at] * X.values[at])
-        table.norms[0, point], table.norms[1, point] = high, low
+@helper
+def replace_point(X: Csr, table: Table, point: int, old_row: int, row: int) -> None:
+    """Make a row of X a point of a transposed table, where `old_row` or the origin was."""
+    for at in range(X.starts[old_row], X.starts[old_row + 1]):
+        table.values[np.int64(X.columns[at]) * table.n_points + point] = 0
+    high = low = 0.0
+    for at in range(X.starts[row], X.starts[row + 1]):
+        table.values[np.int64(X.columns[at]) * table.n_points + point] = X.values[at]
+        high, low = add_exactly(high, low, X.values[at] * X.values[at])
+    table.norms[0, point], table.norms[1, point] = high, low
 
 
 @helper

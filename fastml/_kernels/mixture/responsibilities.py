@@ -4,16 +4,26 @@ Component k gives a row at squared distance D the log-density `heights[k] - D / 
 included. A row's densities are taken relative to its largest, so their sum cannot underflow.
 
 Layout. Lanes run across rows, so nothing is summed across lanes. The table (k, n) is padded to
-whole tiles. Cost: one `exp` per row and component, and one `log` per row.
+whole strips. Cost: one `exp` per row and component, and one `log` per row.
 """
+
+from typing import Any
 
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log
+from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.spatial.tiles import TILE_REGISTERS
+
+# `exp` is one long chain of multiply-adds. So many chains side by side keep the core busy.
+STRIP_REGISTERS = 4
+
+
+def share_scratch(n_components: int, dtype: Any) -> np.ndarray:
+    """Allocate the `densities` of `share_rows`."""
+    return aligned_zeros((n_components, STRIP_REGISTERS * REGISTER_BYTES), np.uint8).view(dtype)
 
 
 @kernel
@@ -30,7 +40,7 @@ def share_rows(
     where that is at most `negligible[k]`. A row whose distances all overflowed gets no shares and
     minus infinity. `densities` (k, width) is scratch.
     """
-    width = simd.lanes(table, TILE_REGISTERS)
+    width = simd.lanes(table, STRIP_REGISTERS)
     log_likelihood = simd.splat(0.0, width)
     for first in range(0, len(scores), width):
         peak = _log_density(table, heights, 0, first)
@@ -66,7 +76,7 @@ def label_rows(
     table: np.ndarray, heights: np.ndarray, labels: np.ndarray, peaks: np.ndarray
 ) -> None:
     """Write each row's likeliest component, the first if several tie, and its log-density."""
-    width = simd.lanes(table, TILE_REGISTERS)
+    width = simd.lanes(table, STRIP_REGISTERS)
     for first in range(0, len(peaks), width):
         peak, label = _log_density(table, heights, 0, first), simd.zeros(labels, width)
         for k in range(1, len(heights)):
@@ -78,5 +88,5 @@ def label_rows(
 
 @helper
 def _log_density(table: np.ndarray, heights: np.ndarray, k: int, first: int) -> Vector:
-    distance = simd.load(table, (k, first), simd.lanes(table, TILE_REGISTERS))
+    distance = simd.load(table, (k, first), simd.lanes(table, STRIP_REGISTERS))
     return simd.maximum(simd.fma(distance, -0.5, heights[k]), -np.inf)  # NaN is an overflow too

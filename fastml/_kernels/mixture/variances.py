@@ -101,11 +101,11 @@ def _add_panel(
         members, shares = chunk.members[k], chunk.shares[k, chunk.first :]
         for m in range(chunk.n_members[k]):
             i = members[m]
-            gap0 = simd.load(panel, (i, 0), left) - centre0
-            gap1 = simd.load(panel, (i, left), right) - centre1
+            gap0 = centre0 - simd.load(panel, (i, 0), left)  # x86 loads a subtrahend for free
+            gap1 = centre1 - simd.load(panel, (i, left), right)
             weighted0, weighted1 = gap0 * shares[i], gap1 * shares[i]
-            gaps0, squares0 = gaps0 + weighted0, simd.fma(weighted0, gap0, squares0)
-            gaps1, squares1 = gaps1 + weighted1, simd.fma(weighted1, gap1, squares1)
+            gaps0, squares0 = gaps0 - weighted0, simd.fma(weighted0, gap0, squares0)
+            gaps1, squares1 = gaps1 - weighted1, simd.fma(weighted1, gap1, squares1)
         add_to(sums[k, 0], column, squares0, left)
         add_to(sums[k, 0], middle, squares1, right)
         add_to(sums[k, 1], column, gaps0, left)
