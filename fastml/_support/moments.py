@@ -31,19 +31,22 @@ class Moments(NamedTuple):
     scatter: np.ndarray  # (d, d), float64: the sum of (x - mean)(x - mean)' over the rows
 
 
-def mean_and_scatter(X: Any, centre: bool = True, dtype: Any = None) -> Moments:
+def mean_and_scatter(X: Any, centre: bool = True, dtype: Any = None, origin: Any = 0.0) -> Moments:
     """Return the moments of X (n, d), an array of any layout and real dtype, or a CSR matrix.
 
     Without `centre`, the mean is taken to be zero. Blocks are multiplied in `dtype`: by default
     float32 for a float32 X whose squares fit, else float64. A constant column gets a scatter of
     exactly zero. NaN and infinity raise scikit-learn's error, so validation need not look for them.
+    The mean is measured from `origin`, which can keep more of its digits.
     """
     n_rows, n_features = X.shape
     job = f"The covariance of {n_features:,} features"
     require_memory(3 * 8 * n_features**2, job, "Use fewer features.")
     dtype = dtype or (np.float32 if X.dtype == np.float32 else np.float64)
     with np.errstate(all="ignore"):
-        mean, scatter = _sum_blocks(X, dtype)
+        first_row = dense(X[:1])[0]
+        mean, scatter = _sum_blocks(X, first_row, dtype)
+        mean += np.subtract(first_row, origin, dtype=np.float64)
         if not centre:
             scatter += np.outer(mean, mean) * n_rows
     if np.isfinite(np.diagonal(scatter)).all():
@@ -56,13 +59,14 @@ def dense(block: Any) -> np.ndarray:
     return block.toarray() if sparse.issparse(block) else block
 
 
-def _sum_blocks(X: Any, dtype: Any) -> Moments:
+def _sum_blocks(X: Any, origin: np.ndarray, dtype: Any) -> Moments:
+    """The mean is measured from `origin`, a row of X."""
     n_rows, n_features = X.shape
     if is_pooled := n_features <= MOST_POOLED_FEATURES:
         block_rows = max(FEWEST_BLOCK_ROWS, VALUES_PER_BLOCK // n_features)
     else:
         block_rows = max(FEWEST_BLOCK_ROWS, int(FLOPS_PER_WIDE_BLOCK / n_features**2))
-    origin, starts = dense(X[:1])[0], range(0, n_rows, block_rows)
+    starts = range(0, n_rows, block_rows)
     means = np.empty((len(starts), n_features))  # of the blocks, measured from the origin
 
     def sum_some(blocks: range) -> np.ndarray:
@@ -84,12 +88,12 @@ def _sum_blocks(X: Any, dtype: Any) -> Moments:
     scatter = lower + lower.T
     np.fill_diagonal(scatter, np.diagonal(lower))
     if len(blocks) == 1:
-        return Moments(origin + means[0], scatter)
+        return Moments(means[0], scatter)
     counts = np.diff([*starts, n_rows])
     mean = counts @ means / n_rows
     between = (means - mean) * np.sqrt(counts)[:, None]
     scatter += np.matmul(between.T, between, out=lower)
-    return Moments(origin + mean, scatter)
+    return Moments(mean, scatter)
 
 
 def _buffer(n_rows: int, n_features: int, dtype: Any) -> np.ndarray:

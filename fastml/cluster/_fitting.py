@@ -57,20 +57,24 @@ class Fitting:
         for index in range(n_init):
             with fit.subtask("run", self._model.max_iter, so_far) as task:
                 run = self._run(task)
-                if index == 0 or _improves(run, self._best):
+                if index == 0 or self._improves(run):
                     self._best = run
             if task.stop_requested or self._stopped:
                 break
         return so_far()
 
+    def n_clusters_found(self) -> int:
+        """Return how many clusters of the best run have rows."""
+        return np.count_nonzero(np.bincount(self._best.labels))
+
     def _run(self, task: Task) -> Run:
         """Iterate from new initial centres until they converge."""
-        model = self._model
-        lloyd = Lloyd(self._rows, self._weights, self._initial_centres())
+        model, lloyd = self._model, self._start()
         self._say("Initialization complete")
 
         def so_far() -> dict[str, Any]:
-            return self._attributes(Run(lloyd.centres, lloyd.labels.copy(), lloyd.inertia(), i + 1))
+            run = self._outcome(lloyd, i + 1)
+            return self._attributes(run._replace(labels=run.labels.copy()))
 
         for i in range(model.max_iter):
             with task.subtask("iteration", snapshot=so_far) as iteration:
@@ -83,7 +87,21 @@ class Fitting:
                 break
         if self._X.dtype == np.float32:  # the labels must fit the centres as they are stored
             lloyd.round_centres()
-        return Run(lloyd.centres, lloyd.labels, lloyd.inertia(), i + 1)
+        return self._outcome(lloyd, i + 1)
+
+    def _start(self) -> Any:
+        return Lloyd(self._rows, self._weights, self._initial_centres())
+
+    def _outcome(self, lloyd: Any, n_iter: int) -> Run:
+        return Run(lloyd.centres, lloyd.labels, lloyd.inertia(), n_iter)
+
+    def _improves(self, run: Run) -> bool:
+        """A run that only renames the clusters is no better, however its inertia was rounded."""
+        if not run.inertia < self._best.inertia:
+            return False
+        renamed = np.empty(len(run.centres), np.int32)
+        renamed[run.labels] = self._best.labels
+        return not np.array_equal(renamed[run.labels], self._best.labels)
 
     def _has_converged(self, i: int, settled: bool, shift: float) -> bool:
         if settled:
@@ -143,12 +161,3 @@ class Fitting:
 def _centred(X: np.ndarray) -> tuple[np.ndarray, Any]:
     mean = X.mean(axis=0)
     return X - mean, mean
-
-
-def _improves(run: Run, best: Run) -> bool:
-    """A run that only renames the clusters is no better, however its inertia was rounded."""
-    if not run.inertia < best.inertia:
-        return False
-    renamed = np.empty(len(run.centres), np.int32)
-    renamed[run.labels] = best.labels
-    return not np.array_equal(renamed[run.labels], best.labels)

@@ -53,19 +53,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         X = training_rows(self, X)
         self._check_size(X)
         fitting = Fitting(self, X, _weights(sample_weight, X, ensure_non_negative=True))
-        self._n_init, self._tol = self._count_runs(), fitting.largest_final_shift()
-        if self.algorithm == "elkan" and self.n_clusters == 1:
-            message = "algorithm='elkan' doesn't make sense for a single cluster, and is ignored."
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
-        with self._report_fit(X, y, steps=self._n_init) as fit:
-            for name, value in fitting.best_of(self._n_init, fit).items():
-                setattr(self, name, value)
-        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
-            message = (
-                f"Number of distinct clusters ({found}) found smaller than n_clusters "
-                f"({self.n_clusters}). Possibly due to duplicate points in X."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        self._fit_by(fitting, X, y)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -108,6 +96,22 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         weights = np.broadcast_to(1.0, rows.n_rows) if weights is None else weights
         return -rows.inertia(weights, centres, rows.nearest(centres)) * unit * unit
 
+    def _fit_by(self, fitting: Fitting, X: Any, y: Any) -> None:
+        """X and y are for the callbacks."""
+        self._n_init, self._tol = self._count_runs(), fitting.largest_final_shift()
+        if self.algorithm == "elkan" and self.n_clusters == 1:
+            message = "algorithm='elkan' doesn't make sense for a single cluster, and is ignored."
+            warnings.warn(message, RuntimeWarning, stacklevel=6)
+        with self._report_fit(X, y, steps=self._n_init) as fit:
+            for name, value in fitting.best_of(self._n_init, fit).items():
+                setattr(self, name, value)
+        if (found := fitting.n_clusters_found()) < self.n_clusters:
+            message = (
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
+
     def _check_size(self, X: Any) -> None:
         (n_rows, n_features), n_clusters = X.shape, int(self.n_clusters)
         if n_rows < self.n_clusters:
@@ -129,7 +133,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
                 "Explicit initial center position passed: performing only one init in "
                 f"{type(self).__name__} instead of n_init={self.n_init}."
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=6)
+            warnings.warn(message, RuntimeWarning, stacklevel=7)
             return 1
         return int(self.n_init)
 

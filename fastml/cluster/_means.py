@@ -47,6 +47,11 @@ class RunningMeans:
         """Return the clusters that have no weight."""
         return (self._sums.sizes == 0).nonzero()[0]
 
+    def sizes_and_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return how many rows of each cluster have weight, and how much together."""
+        sizes = self._sums.sizes.copy()
+        return sizes, self._sums.weights.sum(axis=1) * (sizes > 0)
+
     def move_centres(self) -> np.ndarray:
         """Put each centre on its cluster's mean, and return the squared steps."""
         old, self.centres = self.centres, np.empty_like(self.centres)

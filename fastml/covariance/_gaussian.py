@@ -18,10 +18,14 @@ ROUNDING = 2.0**-48
 PRODUCTS_PER_TASK = 2**22
 
 
+def require_room(n_features: int) -> None:
+    job = f"The covariance of {n_features:,} features, with its inverse,"
+    require_memory(6 * 8 * n_features**2, job, "Use fewer features.")
+
+
 def mean_and_covariance(X: np.ndarray, assume_centered: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return the estimates of maximum likelihood, in float64."""
-    job = f"The covariance of {X.shape[1]:,} features, with its inverse,"
-    require_memory(6 * 8 * X.shape[1] ** 2, job, "Use fewer features.")
+    require_room(X.shape[1])
     mean, covariance = mean_and_scatter(X, not assume_centered, np.float64)
     covariance /= len(X)
     tiny = np.flatnonzero(covariance.diagonal() < SMALLEST_VARIANCE)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml.discriminant_analysis._factors import factorise, jacobi_svd
-from fastml.discriminant_analysis._residuals import Residuals
-from fastml.discriminant_analysis._roots import EPSILON, small_root
+from fastml.discriminant_analysis._residuals import Spread
+from fastml.discriminant_analysis._roots import EPSILON
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance
 from fastml.discriminant_analysis._units import correlations_of
 
@@ -28,11 +28,10 @@ class Axes(NamedTuple):
         return bool(self.variances[-1] > 0 and least > max(tol, len(self.variances) * EPSILON))
 
 
-def axes_by_svd(residuals: Residuals, reg_param: float) -> Axes:
+def axes_by_svd(residuals: Spread, reg_param: float) -> Axes:
     """Decompose the residuals, which have at least as many rows as columns."""
     n_rows, n_features = residuals.shape
-    order = np.arange(n_rows) if residuals.rows is None else residuals.rows
-    root = small_root(residuals, order, ridge=reg_param * n_rows) / np.sqrt(n_rows)
+    root = residuals.root(ridge=reg_param * n_rows) / np.sqrt(n_rows)
     _, sizes, axes = factorise(np.linalg.svd, root, full_matrices=False)
     if sizes[-1] ** 2 + reg_param < (FAINT * sizes[0]) ** 2:
         sizes, axes = factorise(jacobi_svd, root)
@@ -41,7 +40,7 @@ def axes_by_svd(residuals: Residuals, reg_param: float) -> Axes:
     return Axes((1 - reg_param) * sizes**2 + reg_param, axes.T, covariance)
 
 
-def axes_by_eigh(residuals: Residuals, shrinkage: float | str | None) -> Axes:
+def axes_by_eigh(residuals: Spread, shrinkage: float | str | None) -> Axes:
     """Decompose the shrunk covariance."""
     covariance = shrunk_covariance(residuals, shrinkage)
     variances, rotation = factorise(np.linalg.eigh, covariance)

@@ -5,18 +5,15 @@ plus its log-prior. (Hastie, Tibshirani and Friedman, The Elements of Statistica
 section 4.3.)
 """
 
-import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
 
-from fastml._support.classes.labels import Labels
-from fastml._support.classes.moments import ClassMoments
 from fastml._support.lapack import relative_eigenpairs
+from fastml.discriminant_analysis._classes import Classes
 from fastml.discriminant_analysis._factors import factorise, right_svd
-from fastml.discriminant_analysis._residuals import Residuals
-from fastml.discriminant_analysis._roots import EPSILON, small_root
+from fastml.discriminant_analysis._roots import EPSILON
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance
 from fastml.discriminant_analysis._units import correlations_of, spreads_of
 
@@ -25,36 +22,29 @@ Solve = Callable[[np.ndarray], np.ndarray]
 
 
 def shared_covariance(
-    residuals: Residuals,
-    labels: Labels,
-    counts: np.ndarray,
-    priors: np.ndarray,
-    shrinkage: float | str | None,
+    classes: Classes, priors: np.ndarray, shrinkage: float | str | None
 ) -> np.ndarray:
     """Return the mean of the classes' shrunk covariances, weighted by their priors."""
     if not isinstance(shrinkage, str):  # one share for all, so their mean can be shrunk instead
-        scales = np.sqrt(priors * counts.sum() / counts)
-        if not np.allclose(scales, 1, rtol=4 * EPSILON, atol=0):
-            residuals = dataclasses.replace(residuals, class_scales=scales)
-        return shrunk_covariance(residuals, shrinkage)
-    classes = zip(priors, residuals.means, labels.rows_by_class(), strict=True)
-    terms = (
-        prior * shrunk_covariance(Residuals(residuals.X, mean, rows=rows), shrinkage)
-        for prior, mean, rows in classes
-    )
+        scales = np.sqrt(priors * classes.shape[0] / classes.moments.weights)
+        are_even = np.allclose(scales, 1, rtol=4 * EPSILON, atol=0)
+        return shrunk_covariance(classes.within(None if are_even else scales), shrinkage)
+    pairs = zip(priors, classes.each(), strict=True)
+    terms = (prior * shrunk_covariance(residuals, shrinkage) for prior, residuals in pairs)
     return sum(terms, start=next(terms))
 
 
 def directions_by_svd(
-    residuals: Residuals, labels: Labels, moments: ClassMoments, priors: np.ndarray, tol: float
+    classes: Classes, priors: np.ndarray, tol: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whiten the residuals, and find the axes along which the means then spread.
 
     Return those directions as columns, and the variance of the means along each axis.
     """
-    lengths = spreads_of(moments.squares.sum(axis=0) / len(residuals))
-    root = small_root(residuals, np.concatenate(labels.rows_by_class()), negligible=tol**2)
-    root /= lengths * np.sqrt(len(residuals))
+    moments, n_rows = classes.moments, classes.shape[0]
+    lengths = spreads_of(moments.squares.sum(axis=0) / n_rows)
+    root = classes.within().root(negligible=tol**2)
+    root /= lengths * np.sqrt(n_rows)
     sizes, axes = factorise(right_svd, root)
     if not (rank := np.count_nonzero(sizes > tol)):
         raise ValueError(

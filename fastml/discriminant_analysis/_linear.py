@@ -8,7 +8,6 @@ import sklearn.discriminant_analysis
 from scipy import sparse
 from scipy.special import expit
 
-from fastml._support.classes.moments import class_moments, pool
 from fastml._support.classes.rows import (
     cut_into_tasks,
     float_type,
@@ -20,6 +19,7 @@ from fastml._support.classes.scores import log_of, narrowed, posteriors, score_l
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.linear import LinearClassifier
 from fastml._support.threads import one_blas_thread, run_tasks
+from fastml.discriminant_analysis._classes import Classes
 from fastml.discriminant_analysis._directions import (
     Solve,
     directions_by_eigh,
@@ -28,7 +28,6 @@ from fastml.discriminant_analysis._directions import (
     solve_by_least_squares,
 )
 from fastml.discriminant_analysis._parameters import check_solver, class_priors, uncovered_estimator
-from fastml.discriminant_analysis._residuals import Residuals
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance
 
 # Scores that share a term as large as this have only eight digits left to differ in.
@@ -68,34 +67,7 @@ class LinearDiscriminantAnalysis(
     @fits
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the classes' means and their covariance, and solve for the boundaries."""
-        X, labels = labelled_rows(self, X, y, ensure_min_samples=2)
-        self.classes_, dtype = labels.classes, float_type(X)
-        self._check_sizes(*X.shape)
-        check_solver(
-            self, "covariance estimator is not supported with svd solver. Try another solver"
-        )
-        moments = class_moments(X, labels, np.ones(len(X)))
-        means, priors = moments.means, self._normalised_priors(moments.weights)
-        self.means_, self.priors_ = means.astype(dtype), priors.astype(dtype)
-        residuals = Residuals(X, means, labels.numbers)
-        if self.solver != "svd" or self.store_covariance:
-            self.covariance_ = shared_covariance(
-                residuals, labels, moments.weights, priors, self.shrinkage
-            )
-        if self.solver == "lsqr":
-            self._set_scores(solve_by_least_squares(self.covariance_), means, priors)
-            return self
-
-        if self.solver == "svd":
-            directions, variances = directions_by_svd(residuals, labels, moments, priors, self.tol)
-            self.xbar_ = (priors @ means).astype(dtype)
-        else:
-            total = shrunk_covariance(Residuals(X, pool(moments).means), self.shrinkage)
-            (directions, variances), dtype = directions_by_eigh(self.covariance_, total), np.float64
-        shares = np.sort(variances / (variances.sum() or 1))[::-1]
-        self.explained_variance_ratio_ = shares[: self._n_features_out].astype(dtype)
-        self.scalings_ = directions.astype(dtype, copy=False)
-        self._set_scores(lambda rows: rows @ directions @ directions.T, means, priors)
+        self._fit_classes(Classes(*labelled_rows(self, X, y, ensure_min_samples=2)))
         return self
 
     @computes
@@ -146,6 +118,31 @@ class LinearDiscriminantAnalysis(
         """Return the logarithms of the probabilities. Zero counts as the smallest normal float."""
         probabilities = self.predict_proba(X)
         return np.log(probabilities.clip(np.finfo(probabilities.dtype).smallest_normal))
+
+    def _fit_classes(self, classes: Classes) -> None:
+        self.classes_, dtype = classes.names, classes.dtype
+        self._check_sizes(*classes.shape)
+        check_solver(
+            self, "covariance estimator is not supported with svd solver. Try another solver"
+        )
+        means, priors = classes.moments.means, self._normalised_priors(classes.moments.weights)
+        self.means_, self.priors_ = means.astype(dtype), priors.astype(dtype)
+        if self.solver != "svd" or self.store_covariance:
+            self.covariance_ = shared_covariance(classes, priors, self.shrinkage)
+        if self.solver == "lsqr":
+            self._set_scores(solve_by_least_squares(self.covariance_), means, priors)
+            return
+
+        if self.solver == "svd":
+            directions, variances = directions_by_svd(classes, priors, self.tol)
+            self.xbar_ = (priors @ means).astype(dtype)
+        else:
+            total = shrunk_covariance(classes.overall(), self.shrinkage)
+            (directions, variances), dtype = directions_by_eigh(self.covariance_, total), np.float64
+        shares = np.sort(variances / (variances.sum() or 1))[::-1]
+        self.explained_variance_ratio_ = shares[: self._n_features_out].astype(dtype)
+        self.scalings_ = directions.astype(dtype, copy=False)
+        self._set_scores(lambda rows: rows @ directions @ directions.T, means, priors)
 
     def _check_sizes(self, n_rows: int, n_features: int) -> None:
         if n_rows == len(self.classes_):

@@ -8,8 +8,7 @@ import sklearn.discriminant_analysis
 
 from fastml._kernels.discriminant.quadratic import quadratic_scores
 from fastml._kernels.spatial.tiles import empty_tiles
-from fastml._support.classes.moments import class_moments
-from fastml._support.classes.rows import float_type, labelled_rows, query_rows
+from fastml._support.classes.rows import labelled_rows, query_rows
 from fastml._support.classes.scores import (
     ScoringClassifier,
     empty_scores,
@@ -22,8 +21,9 @@ from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.memory import require_memory
 from fastml._support.threads import one_blas_thread, run_tasks
 from fastml.discriminant_analysis._axes import Axes, axes_by_eigh, axes_by_svd, precision_factor
+from fastml.discriminant_analysis._classes import Classes
 from fastml.discriminant_analysis._parameters import check_solver, class_priors, uncovered_estimator
-from fastml.discriminant_analysis._residuals import Residuals
+from fastml.discriminant_analysis._residuals import Spread
 
 # Here a decomposition takes a while, yet LAPACK's threads gain little: ours take a class each.
 AWKWARD_WIDTHS = range(56, 1025)
@@ -63,8 +63,18 @@ class QuadraticDiscriminantAnalysis(
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate each class's mean and the principal axes of its covariance."""
         X, labels = labelled_rows(self, X, y)
-        self.classes_, dtype = labels.classes.astype(labels.dtype), float_type(X)
-        n_classes, n_features = len(labels.classes), X.shape[1]
+        self._fit_classes(Classes(X, labels._replace(classes=labels.classes.astype(labels.dtype))))
+        return self
+
+    @computes
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return log-posteriors, up to a term per row. With two classes, their difference."""
+        scores = self._scores(X)[0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def _fit_classes(self, classes: Classes) -> None:
+        self.classes_, dtype = classes.names, classes.dtype
+        n_classes, n_features = len(classes.names), classes.shape[1]
         if n_classes < 2:
             raise ValueError("The number of classes has to be greater than one. Got 1 class.")
         check_solver(
@@ -73,12 +83,12 @@ class QuadraticDiscriminantAnalysis(
         )
         job = f"A model of {n_classes:,} covariances of {n_features:,} features"
         require_memory(8 * (2 * n_classes + 4) * n_features**2, job, "Use fewer features.")
-        counts, means, _ = class_moments(X, labels, np.ones(len(X)))
+        counts, means, _ = classes.moments
         self.priors_, self.means_ = class_priors(self.priors, counts), means.astype(dtype)
-        members = labels.rows_by_class()
+        members = classes.each()
 
         def fit_class(k: int) -> tuple[np.ndarray, ...]:
-            axes = self._class_axes(labels.classes[k], Residuals(X, means[k], rows=members[k]))
+            axes = self._class_axes(classes.names[k], members[k])
             kept = axes if self.store_covariance else axes[:2]
             return tuple(narrowed(part, dtype) for part in kept)
 
@@ -88,15 +98,8 @@ class QuadraticDiscriminantAnalysis(
             raise ValueError("The variances of X do not fit into float32. Rescale X.")
         if self.store_covariance:
             self.covariance_ = covariances[0]
-        return self
 
-    @computes
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return log-posteriors, up to a term per row. With two classes, their difference."""
-        scores = self._scores(X)[0]
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def _class_axes(self, label: Any, residuals: Residuals) -> Axes:
+    def _class_axes(self, label: Any, residuals: Spread) -> Axes:
         n_rows, n_features = residuals.shape
         if n_rows == 1:
             raise ValueError(f"y has only 1 sample in class {label}, covariance is ill defined.")

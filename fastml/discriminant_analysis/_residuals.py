@@ -1,12 +1,29 @@
 """The rows of X less their classes' means: a matrix that is only ever made a block at a time."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fastml._support.classes.rows import float_rows
 from fastml._support.moments import mean_and_scatter
+from fastml._support.threads import run_blocks
+from fastml.discriminant_analysis._roots import small_root
+
+VALUES_PER_TASK = 2**17
+
+
+class Spread(Protocol):
+    """All that the solvers ask of residuals. `Residuals` describes the methods."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def scatter(self) -> np.ndarray: ...
+
+    def root(self, ridge: float = 0, negligible: float = 0) -> np.ndarray: ...
+
+    def fourth_powers(self, spreads: np.ndarray) -> float: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +68,27 @@ class Residuals:
         # `mean_and_scatter` centres the rows itself, so a single mean need not be taken from them.
         rows = self if self.labels is not None else _Uncentred(**vars(self))
         return mean_and_scatter(rows, dtype=np.float64).scatter
+
+    def order(self) -> np.ndarray:
+        """Return the rows' numbers, class by class."""
+        if self.labels is None:
+            return np.arange(len(self)) if self.rows is None else self.rows
+        narrow = self.labels.astype(np.min_scalar_type(len(self.means)))  # sorted by radix
+        return narrow.argsort(kind="stable")
+
+    def root(self, ridge: float = 0, negligible: float = 0) -> np.ndarray:
+        """Return a few rows with the same SVD. `small_root` describes the arguments."""
+        return small_root(self, self.order(), ridge, negligible)
+
+    def fourth_powers(self, spreads: np.ndarray) -> float:
+        """Return the sum of the rows' lengths to the fourth, with the columns in these units."""
+
+        def sum_block(start: int, stop: int) -> float:
+            standardised = self[start:stop]
+            standardised *= 1 / spreads
+            return np.square(np.einsum("ij,ij->i", standardised, standardised)).sum()
+
+        return sum(run_blocks(sum_block, len(self), VALUES_PER_TASK // self.shape[1] + 1))
 
 
 class _Uncentred(Residuals):

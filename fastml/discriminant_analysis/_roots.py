@@ -10,13 +10,17 @@ others only through their scatter. So those d rows are kept as they are, and the
 come out with the signs that the SVD of the whole matrix gives them, unless rounding decides those.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fastml._support.memory import require_memory
 from fastml._support.threads import one_blas_thread, run_blocks
 from fastml.discriminant_analysis._factors import factorise, pivoted_cholesky
-from fastml.discriminant_analysis._residuals import Residuals
 from fastml.discriminant_analysis._units import correlations_of, spreads_of
+
+if TYPE_CHECKING:
+    from fastml.discriminant_analysis._residuals import Residuals
 
 EPSILON = np.finfo(np.float64).eps
 # An eigenvalue of the correlations that is above this share of the largest keeps eight digits.
@@ -27,7 +31,7 @@ BLOCKS_PER_TASK = 8
 
 
 def small_root(
-    residuals: Residuals, order: np.ndarray, ridge: float = 0, negligible: float = 0
+    residuals: "Residuals", order: np.ndarray, ridge: float = 0, negligible: float = 0
 ) -> np.ndarray:
     """Return at most 2 d rows with the scatter of the residuals, whose rows stand in `order`.
 
@@ -39,13 +43,13 @@ def small_root(
     require_memory(3 * 8 * min(n_rows, 4 * n_features) * n_features, job, "Use fewer features.")
     if n_rows <= 4 * n_features or n_rows * n_features <= SMALL_MATRIX:
         whole = residuals.of_rows(order)[:]
-        return whole if n_rows <= 2 * n_features else _triangle(whole)
+        return whole if n_rows <= 2 * n_features else triangle_of(whole)
     top, scatter = residuals.of_rows(order[:n_features])[:], residuals.scatter()
     if _survives_squaring(scatter, ridge, negligible):
         rest = _cholesky_root(scatter - factorise(np.matmul, top.T, top), np.diagonal(scatter))
     else:
         rest = _qr_root(residuals.of_rows(order[n_features:]))
-    return _triangle(np.vstack([top, rest]))
+    return triangle_of(np.vstack([top, rest]))
 
 
 def _survives_squaring(scatter: np.ndarray, ridge: float, negligible: float) -> bool:
@@ -66,14 +70,14 @@ def _cholesky_root(scatter: np.ndarray, squares: np.ndarray) -> np.ndarray:
         return factorise(pivoted_cholesky, scaled, tol=16 * EPSILON) * spreads
 
 
-def _qr_root(residuals: Residuals) -> np.ndarray:
+def _qr_root(residuals: "Residuals") -> np.ndarray:
     n_rows, n_features = residuals.shape
     step = max(VALUES_PER_BLOCK // n_features, 4 * n_features)
 
     def reduce_rows(start: int, stop: int) -> np.ndarray:
         root = np.empty((0, n_features))
         for first in range(start, stop, step):
-            root = _triangle(np.vstack([root, residuals[first : first + step]]))
+            root = triangle_of(np.vstack([root, residuals[first : first + step]]))
         return root
 
     if n_rows <= step * BLOCKS_PER_TASK:
@@ -82,5 +86,5 @@ def _qr_root(residuals: Residuals) -> np.ndarray:
         return np.vstack(run_blocks(reduce_rows, n_rows, step * BLOCKS_PER_TASK))
 
 
-def _triangle(rows: np.ndarray) -> np.ndarray:
+def triangle_of(rows: np.ndarray) -> np.ndarray:
     return factorise(np.linalg.qr, rows, mode="r")

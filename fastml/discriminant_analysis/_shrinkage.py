@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from fastml._support.threads import run_blocks
-from fastml.discriminant_analysis._residuals import Residuals
+from fastml.discriminant_analysis._residuals import Spread
 from fastml.discriminant_analysis._units import spreads_of
 
-VALUES_PER_TASK = 2**17
 
-
-def shrunk_covariance(residuals: Residuals, shrinkage: float | str | None) -> np.ndarray:
+def shrunk_covariance(residuals: Spread, shrinkage: float | str | None) -> np.ndarray:
     """Return the covariance. "auto" shrinks that of the standardised columns, as far as is best."""
-    covariance = residuals.scatter() / len(residuals)
+    covariance = residuals.scatter() / residuals.shape[0]
     if not isinstance(shrinkage, str):
         return _shrink(covariance, shrinkage) if shrinkage else covariance
     spreads = spreads_of(np.diagonal(covariance))
@@ -27,20 +24,14 @@ def _shrink(covariance: np.ndarray, share: float) -> np.ndarray:
     return covariance
 
 
-def _ledoit_wolf(residuals: Residuals, spreads: np.ndarray, correlations: np.ndarray) -> float:
+def _ledoit_wolf(residuals: Spread, spreads: np.ndarray, correlations: np.ndarray) -> float:
     """Return the share of the distance to the target that is only the noise of sampling.
 
     The noise is how far the rows' own z z' lie from their mean, and |z z'| is just |z|^2. (Ledoit
     and Wolf, A Well-Conditioned Estimator for Large-Dimensional Covariance Matrices, 2004.)
     """
     n_rows, n_features = residuals.shape
-
-    def fourth_powers(start: int, stop: int) -> float:
-        standardised = residuals[start:stop]
-        standardised *= 1 / spreads
-        return np.square(np.einsum("ij,ij->i", standardised, standardised)).sum()
-
-    total = sum(run_blocks(fourth_powers, n_rows, VALUES_PER_TASK // n_features + 1))
+    total = residuals.fourth_powers(spreads)
     size = np.einsum("ij,ij->", correlations, correlations)
     noise = (total / n_rows - size) / n_rows
     distance = size - np.trace(correlations) ** 2 / n_features

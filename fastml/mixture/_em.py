@@ -49,7 +49,7 @@ class EM:
     ) -> None:
         self.X, self.kind, self.n_components, self.reg_covar = X, kind, n_components, reg_covar
         self.row_weights = row_weights
-        self._passes = Passes(X, row_weights, kind, n_components)
+        self._passes = self._new_passes(kind, n_components)
         self._quickest_dtype = X.dtype if X.size * n_components >= LEAST_FLOAT32_WORK else FLOAT64
         # A tied covariance is the scatter of all rows less the scatter between components, which
         # spares a product per row and iteration. Once too much cancels, it is summed directly.
@@ -59,13 +59,13 @@ class EM:
     def step(self, old: Mixture) -> tuple[State, float]:
         """Return the next state, and the mean log-likelihood under the old mixture."""
         dtype = old.working_dtype(self._quickest_dtype)
-        share = self._sharer(Density(old, dtype, TOLERANCE[dtype.itemsize]))
+        share = self._sharer(old, dtype, TOLERANCE[dtype.itemsize])
         estimate = self._estimate(share, old.means.astype(dtype))
         state = self._state_if_accurate(estimate, dtype)
         if state is None or _shrinkage(old, state.mixture) > MOST_SHRINKAGE:
             centres = np.where(np.isfinite(estimate.centroids), estimate.centroids, old.means)
             del estimate, state  # wide data needs the room
-            share = self._sharer(Density(old, FLOAT64, CAREFUL_TOLERANCE))
+            share = self._sharer(old, FLOAT64, CAREFUL_TOLERANCE)
             estimate = self._estimate_carefully(share, centres)
             state = self._state(estimate)
         return state, estimate.log_likelihood / len(self.X)
@@ -103,20 +103,18 @@ class EM:
             space.table[:] = 1
             return 0.0
 
-        origin, passes = self.mean_row(), Passes(self.X, self.row_weights, "full", 1)
-        moments = passes.sum(whole_rows, origin[None], n_scatters=1)
+        origin, passes = self.mean_row(), self._new_passes("full", 1)
+        moments = passes.sum(self._same_everywhere(whole_rows), origin[None], n_scatters=1)
         lower = np.tril(moments.scatters[0, : len(origin), : len(origin)])
         return TotalScatter(origin, lower + np.tril(lower, -1).T)
 
-    def _sharer(self, density: Density) -> Sharer:
-        def share(rows: np.ndarray, start: int, space: Workspace) -> float:
-            log_likelihood = density.share(rows, space)
-            if self.row_weights is None:
-                return log_likelihood
-            return np.einsum(
-                "i,i", space.scores[: len(rows)], self.row_weights[start:][: len(rows)]
-            )
+    def _new_passes(self, kind: str, n_components: int) -> Passes:
+        return Passes(self.X, self.row_weights, kind, n_components)
 
+    def _sharer(self, mixture: Mixture, dtype: np.dtype, tolerance: float) -> Sharer:
+        return density_sharer(mixture, dtype, tolerance, self.row_weights)
+
+    def _same_everywhere(self, share: Sharer) -> Sharer:
         return share
 
     def _estimate(self, share: Sharer, centres: np.ndarray) -> Estimate:
@@ -150,6 +148,20 @@ class EM:
         weights = estimate.counts / estimate.counts.sum()
         factors = self.factorise(estimate.covariances)
         return State(Mixture(self.kind, weights, estimate.means, factors), estimate.covariances)
+
+
+def density_sharer(
+    mixture: Mixture, dtype: np.dtype, tolerance: float, row_weights: np.ndarray | None
+) -> Sharer:
+    density = Density(mixture, dtype, tolerance)
+
+    def share(rows: np.ndarray, start: int, space: Workspace) -> float:
+        log_likelihood = density.share(rows, space)
+        if row_weights is None:
+            return log_likelihood
+        return np.einsum("i,i", space.scores[: len(rows)], row_weights[start:][: len(rows)])
+
+    return share
 
 
 def _shrinkage(old: Mixture, new: Mixture) -> float:

@@ -24,7 +24,7 @@ from fastml._support.validation import validate
 from fastml.cluster._input import FLOATS, query_rows
 from fastml.mixture._em import EM, State
 from fastml.mixture._expectation import likeliest_components, log_likelihoods, responsibilities
-from fastml.mixture._initialisation import Given, initial_state
+from fastml.mixture._initialisation import METHODS, Given, Method, initial_state
 from fastml.mixture._parameters import (
     MATRIX_KINDS,
     Mixture,
@@ -184,19 +184,24 @@ class GaussianMixture(
         X = validate(self, X, dtype=FLOATS, order="C", ensure_min_samples=2)
         self._check_size(*X.shape)
         rows, row_weights = weighted_rows(X, sample_weight, self.n_components)
-        given = Given(*checked_starting_values(self, X.shape[1]))
-        random_state = check_random_state(self.random_state)
         kind, n_components = self.covariance_type, int(self.n_components)
         em = EM(rows, kind, n_components, float(self.reg_covar), row_weights)
+        self._fit_by(em, METHODS[self.init_params], X, y)
+        return X
+
+    def _fit_by(self, em: EM, method: Method, X: Any, y: Any) -> None:
+        """X and y are for the callbacks."""
+        given = Given(*checked_starting_values(self, em.X.shape[1]))
+        random_state, dtype = check_random_state(self.random_state), em.X.dtype
         resumes = self.warm_start and hasattr(self, "converged_")
         n_runs = 1 if resumes else self.n_init
         with self._report_fit(X, y, steps=n_runs) as fit, one_blas_thread():
             for number in range(n_runs):
                 printer = RunPrinter(self.verbose, self.verbose_interval, number)
                 if resumes:
-                    run, bound = _Run(self._saved_state(X), X.dtype), float(self.lower_bound_)
+                    run, bound = _Run(self._saved_state(em.X), dtype), float(self.lower_bound_)
                 else:
-                    run = _Run(initial_state(em, self.init_params, given, random_state), X.dtype)
+                    run = _Run(initial_state(em, method, given, random_state), dtype)
                     bound = -math.inf
                 with fit.subtask("initialization", self.max_iter, run.fitted_attributes) as task:
                     self._iterate(em, run, bound, task, printer)
@@ -214,7 +219,6 @@ class GaussianMixture(
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return X
 
     def _iterate(self, em: EM, run: _Run, bound: float, task: Task, printer: RunPrinter) -> None:
         for number in range(1, self.max_iter + 1):

@@ -38,6 +38,13 @@ class Moments:
         return float(self.values[-1])
 
 
+def blank_moments(kind: str, centres: np.ndarray, n_scatters: int) -> Moments:
+    (k, d), dtype = centres.shape, centres.dtype
+    variances = 0 if kind == "full" else k, 2, variance_columns(d, dtype)
+    scatters = n_scatters, scatter_lines(d), round_up(d, REGISTER_BYTES // dtype.itemsize)
+    return Moments(k, variances, scatters)
+
+
 class Passes:
     """Passes over one X for one shape of mixture. They reuse their threads' workspaces.
 
@@ -56,9 +63,8 @@ class Passes:
         (k, d), dtype = centres.shape, centres.dtype
         padded_centres = aligned_zeros((k, variance_columns(d, dtype)), dtype)
         padded_centres[:, :d] = centres
-        variances = 0 if self._kind == "full" else k, 2, padded_centres.shape[1]
-        scatters = n_scatters, scatter_lines(d), round_up(d, REGISTER_BYTES // dtype.itemsize)
-        space, total = self._space(dtype), _OrderedSum(lambda: Moments(k, variances, scatters))
+        space = self._space(dtype)
+        total = _OrderedSum(functools.partial(blank_moments, self._kind, centres, n_scatters))
 
         def add_block(start: int, stop: int) -> None:
             rows, part = np.ascontiguousarray(self._X[start:stop], dtype), total.blank()

@@ -41,7 +41,11 @@ class GaussianNB(NaiveBayes, KernelEstimator, sklearn.naive_bayes.GaussianNB):
 
     def _learn(self, X: Any, labels: Labels, weights: np.ndarray, is_first: bool) -> None:
         dtype = float_type(X if is_first else self.theta_)
-        moments = class_moments(X, labels, weights)
+        self._learn_moments(class_moments(X, labels, weights), dtype, is_first)
+        if weights.min() < 0 and min(self.var_.min(), self.class_count_.min()) < 0:
+            raise ValueError(NEGATIVE_SUMS)
+
+    def _learn_moments(self, moments: ClassMoments, dtype: type, is_first: bool) -> None:
         epsilon = self.var_smoothing * pool(moments).variances.max()
         if not is_first:
             counts = self.class_count_.astype(np.float64)
@@ -52,12 +56,10 @@ class GaussianNB(NaiveBayes, KernelEstimator, sklearn.naive_bayes.GaussianNB):
         self.var_ = (moments.variances + epsilon).astype(dtype, copy=False)
         if not np.isfinite(self.var_).all():
             raise ValueError("The values of X are so large that variances overflow. Rescale X.")
-        if weights.min() < 0 and min(self.var_.min(), self.class_count_.min()) < 0:
-            raise ValueError(NEGATIVE_SUMS)
         if self.priors is None:
             self.class_prior_ = self.class_count_ / self.class_count_.sum()
         elif is_first:
-            self.class_prior_ = given_priors(self.priors, len(labels.classes), dtype)
+            self.class_prior_ = given_priors(self.priors, len(moments.weights), dtype)
             if not np.isclose(self.class_prior_.sum(), 1):
                 raise ValueError("The sum of the priors should be 1.")
 

@@ -130,8 +130,7 @@ class PCA(KernelEstimator, sklearn.decomposition.PCA):
             axes = sketched_axes(X, count, sketch)
         else:
             axes = exact_axes(X, wanted)
-        self._fit_svd_solver = solver
-        self._keep(axes, X, n_axes=X.shape[1] if solver == "covariance_eigh" else min(X.shape))
+        self._keep(axes, X, solver)
         return X
 
     def _choose_solver(self, X: Any) -> tuple[str, Wanted]:
@@ -164,8 +163,10 @@ class PCA(KernelEstimator, sklearn.decomposition.PCA):
             raise ValueError(f"n_components={wanted} must be strictly less than {limit}")
         return solver, int(wanted) if isinstance(wanted, numbers.Integral) else float(wanted)
 
-    def _keep(self, axes: Axes, X: Any, n_axes: int) -> None:
-        """Store the axes in the dtype of X. The noise is spread over the others of `n_axes`."""
+    def _keep(self, axes: Axes, X: Any, solver: str) -> None:
+        """Store the axes in the dtype of X. The noise is spread over the solver's other axes."""
+        self._fit_svd_solver = solver
+        n_axes = X.shape[1] if solver == "covariance_eigh" else min(X.shape)
         count, degrees = len(axes.squares), max(X.shape[0] - 1, 1)
         total = axes.squares.sum() + axes.rest
         if total < SMALLEST_SQUARES and abs(X.max(axis=0) - X.min(axis=0)).max() > 0:

@@ -4,13 +4,15 @@ That is many times quicker than an SVD of X, but squares its condition number. S
 checked, and what is in doubt is measured again from X.
 """
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fastml._support.memory import require_memory
-from fastml._support.moments import dense
+from fastml._support.moments import Moments, dense
 from fastml._support.sums import sum_tasks
 from fastml._support.threads import one_blas_thread
 from fastml.decomposition._pca.centre import moments
@@ -31,6 +33,14 @@ from fastml.decomposition._products import strip_lines
 FEWEST_SINGLE_STEPS = 2**23
 
 
+class Passes(NamedTuple):
+    """All that `tall_axes` asks of the rows."""
+
+    shape: tuple[int, int]
+    moments: Callable[[np.dtype], Moments]  # with products in this dtype
+    sums_along: Callable[[np.ndarray, np.ndarray], np.ndarray]  # like the function of that name
+
+
 def exact_axes(X: Any, wanted: Wanted) -> Axes:
     """Return the leading axes of an array, or of compressed rows."""
     is_wide = X.shape[0] < X.shape[1] and not sparse.issparse(X)
@@ -40,12 +50,13 @@ def exact_axes(X: Any, wanted: Wanted) -> Axes:
     if is_wide:
         return wide_axes(X, wanted)
     is_cheap = sparse.issparse(X) or X.size * order < FEWEST_SINGLE_STEPS
-    return _tall_axes(X, wanted, DOUBLE if is_cheap else X.dtype)
+    passes = Passes(X.shape, functools.partial(moments, X), functools.partial(sums_along, X))
+    return tall_axes(passes, wanted, DOUBLE if is_cheap else X.dtype)
 
 
-def _tall_axes(X: Any, wanted: Wanted, dtype: np.dtype) -> Axes:
-    n_rows, n_features = X.shape
-    mean, scatter = moments(X, dtype)
+def tall_axes(passes: Passes, wanted: Wanted, dtype: np.dtype) -> Axes:
+    n_rows, n_features = passes.shape
+    mean, scatter = passes.moments(dtype)
     varies = np.diagonal(scatter) > 0
     columns = np.flatnonzero(varies)
     if len(columns) < n_features:
@@ -54,10 +65,10 @@ def _tall_axes(X: Any, wanted: Wanted, dtype: np.dtype) -> Axes:
     needed = len(squares) if wanted == "mle" else choose_count(wanted, squares, n_rows)
     if not is_trusted(scatter, squares[:needed], vectors[:needed], dtype):
         if dtype != DOUBLE:
-            return _tall_axes(X, wanted, DOUBLE)
+            return tall_axes(passes, wanted, DOUBLE)
         if len(squares) < len(scatter):
             squares, vectors = eigenpairs(scatter, len(scatter))
-        squares, vectors = _measure_small_axes(X, mean, columns, squares, vectors)
+        squares, vectors = _measure_small_axes(passes, mean, columns, squares, vectors)
 
     all_squares = np.concatenate([squares, np.zeros(n_features - len(squares))])
     count = choose_count(wanted, all_squares, n_rows)
@@ -70,7 +81,7 @@ def _tall_axes(X: Any, wanted: Wanted, dtype: np.dtype) -> Axes:
 
 
 def _measure_small_axes(
-    X: Any, mean: np.ndarray, columns: np.ndarray, squares: np.ndarray, vectors: np.ndarray
+    passes: Passes, mean: np.ndarray, columns: np.ndarray, squares: np.ndarray, vectors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the axes of little variance anew, from the rows' coordinates along them.
 
@@ -82,16 +93,18 @@ def _measure_small_axes(
         first += count_trusted(squares[first:])
         if first == len(squares):
             break
-        small = np.zeros((X.shape[1], len(squares) - first))
+        small = np.zeros((passes.shape[1], len(squares) - first))
         small[columns] = vectors[first:].T
-        squares[first:], rotation = eigenpairs(_scatter_along(X, mean, small), len(squares))
+        sums = passes.sums_along(mean, small)
+        scatter = sums[:-1] - np.outer(sums[-1], sums[-1]) / passes.shape[0]  # `mean` was rounded
+        squares[first:], rotation = eigenpairs(scatter, len(squares))
         vectors[first:] = rotation @ vectors[first:]
     order = np.argsort(-squares, kind="stable")
     return squares[order], vectors[order]
 
 
-def _scatter_along(X: Any, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Return the scatter of the rows' coordinates along `axes` (d, m)."""
+def sums_along(X: Any, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Return the products (m, m) of the rows' coordinates along `axes` (d, m), above their sums."""
     step = strip_lines(X.shape[1])
 
     def sum_block(start: int) -> np.ndarray:
@@ -99,5 +112,4 @@ def _scatter_along(X: Any, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
         return np.vstack([scores.T @ scores, np.ones(len(scores)) @ scores])
 
     with one_blas_thread():
-        sums = sum_tasks(sum_block, range(0, X.shape[0], step), 8 * axes.shape[1] ** 2)
-    return sums[:-1] - np.outer(sums[-1], sums[-1]) / X.shape[0]  # `mean` itself was rounded
+        return sum_tasks(sum_block, range(0, X.shape[0], step), 8 * axes.shape[1] ** 2)
