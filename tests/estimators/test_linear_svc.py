@@ -8,11 +8,18 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import fastml
-from fastml.linear_model._solvers import support_vectors
+from fastml.linear_model._solvers import small, support_vectors
 from fastml.svm import LinearSVC
 from tests.reference.linear import examples, judge, signs
 
 each_kind = pytest.mark.parametrize("kind", [{}, {"loss": "hinge"}, {"penalty": "l1"}], ids=str)
+
+
+@pytest.fixture(autouse=True, params=["as small", "as large"])
+def size(request, monkeypatch):
+    """Small problems have a solver of their own, which would hide the others from these tests."""
+    if request.param == "as large":
+        monkeypatch.setattr(small, "MOST_VALUES", 0)
 
 
 def verdict(model, X, y, weights=1.0):

@@ -14,12 +14,20 @@ import fastml
 from fastml._support import memory
 from fastml._support.sklearn_compat.linear import HAS_ALPHA
 from fastml.linear_model import LogisticRegression
+from fastml.linear_model._solvers import small
 from tests.reference.linear import examples, judge
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was deprecated in version:FutureWarning")
 PENALTIES = [{}, {"C": np.inf}, *({"solver": "saga", "l1_ratio": ratio} for ratio in (0.5, 1))]
 each_penalty = pytest.mark.parametrize("penalty", PENALTIES, ids=str)
 each_loss = pytest.mark.parametrize("n_classes", [2, 4])
+
+
+@pytest.fixture(autouse=True, params=["as small", "as large"])
+def size(request, monkeypatch):
+    """Small problems have a solver of their own, which would hide the others from these tests."""
+    if request.param == "as large":
+        monkeypatch.setattr(small, "MOST_VALUES", 0)
 
 
 def fit(X, y, weights=None, **parameters):

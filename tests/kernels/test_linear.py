@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 from fastml._kernels.linear import losses
+from fastml._kernels.linear.active_set import empty_system, minimise_model
 from fastml._kernels.linear.coordinates import Model, Moves, sweep_columns, sweep_hessian
 from fastml._kernels.linear.curvature import sample_rows
 from fastml._kernels.linear.history import Ring, remove_known, restore_known
@@ -13,6 +14,7 @@ from fastml._kernels.linear.line_search import best_length
 from fastml.linear_model._solvers.design import Design, as_rows
 from fastml.linear_model._solvers.preconditioners import Blocks
 from fastml.linear_model._solvers.problem import Penalty, Problem
+from fastml.linear_model._solvers.small import SmallNewton
 from tests.reference import linear as twin
 
 FORMS = {"dense": np.array, "single": lambda X: X.astype("f4"), "sparse": sparse.csr_array}
@@ -124,3 +126,28 @@ def test_both_sweeps_solve_the_lasso(n_outputs):
         sweep_columns(transposed, features, outputs, np.arange(count), models[1], moves)
     for model in models:
         assert_allclose(model.weights, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("l1", [0.0, 5.0])
+@pytest.mark.parametrize("count", [1, 7, 40])
+def test_jumps_solve_the_lasso_on_correlated_columns(count, l1):
+    rng = np.random.default_rng(count)
+    X = rng.normal(size=(60, count)) + rng.normal(size=(60, 1))
+    hessian, (start, slopes) = X.T @ X + 10 * np.eye(count), rng.normal(size=(2, count))
+    model = Model(start.copy(), slopes.copy(), np.full(count, l1), np.zeros(count))
+    for _ in range(3):
+        minimise_model(model, hessian, empty_system(count))
+    assert_allclose(model.weights, twin.lasso(hessian, slopes, start, l1, 6000), atol=1e-7)
+    assert_allclose(model.slopes, slopes + hessian @ (model.weights - start), atol=1e-9)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", ["logistic", "squared_hinge", "rounded_hinge"])
+@pytest.mark.parametrize("bias", [np.inf, 2.0, 0.0])
+def test_small_steps_reach_the_optimum_of_the_large_pass(kind, form, bias):
+    problem = pose(kind, form, 37, 5, 3, bias)[0]
+    solver = SmallNewton(problem, np.zeros(problem.shape), 1e-10)
+    assert any(solver.iterate() for _ in range(10))
+    value, gradient = problem.evaluate(solver.point)
+    assert solver.value == pytest.approx(value)
+    assert_allclose(gradient, 0, atol=1e-9)

@@ -14,6 +14,8 @@ from fastml._kernels.linear.rows import LANES
 from fastml._kernels.primitives import simd
 
 MOST_TRIALS = 30
+MOST_HALVINGS = 60  # of a step that does not lower the objective
+ROUNDING = 1e-13  # of the objective's value
 LEVEL = 0.01  # of the slope at the start
 
 

@@ -8,7 +8,7 @@
 The rounded hinge is the hinge with a parabola for its corner, which the method of multipliers
 moves and sharpens until the optimum is the hinge's own.
 
-Layout. Lanes are rows. Each loss overwrites its vector of `scores` (K, TILE) with the slopes.
+Layout. Lanes are rows. A loss that is given `scores` (K, TILE) overwrites them with the slopes.
 """
 
 from typing import NamedTuple
@@ -39,35 +39,41 @@ class Loss(NamedTuple):
 @helper
 def margin_loss(loss: Loss, i: int, intercepts: np.ndarray, scores: np.ndarray, r: int) -> Vector:
     """Return the weighted losses of the rows from i, whose scores start at column r."""
-    labels, weights = simd.load(loss.labels, i), simd.load(loss.weights, i)
     total = simd.zeros(scores)
     for k in range(len(scores)):
-        is_own = labels == (k if len(scores) > 1 else 1)
-        weight = simd.where(is_own, weights * loss.boosts[k], weights)
-        score = simd.load(scores, (k, r)) + intercepts[k]
-        margin = simd.where(is_own, score, -score)
-        if loss.kind == LOGISTIC:
-            odds = exp(-abs(margin))
-            likelier = 1.0 / (1.0 + odds)
-            value = _log_one_plus(odds) + simd.maximum(-margin, 0.0)
-            pull = simd.where(margin > 0.0, odds * likelier, likelier)
-            curvature = weight * odds * likelier * likelier
-        elif loss.kind == SQUARED_HINGE:
-            shortfall = simd.maximum(1.0 - margin, 0.0)
-            value, pull = shortfall * shortfall, 2.0 * shortfall
-            curvature = simd.where(margin < 1.0, 2.0 * weight, 0.0)
-            simd.store(loss.shortfalls, (k, i), 1.0 - margin)
-        else:
-            shortfall, share = 1.0 - margin, simd.load(loss.shares, (k, i))
-            free = simd.fma(shortfall, loss.sharpness, share)
-            pull = simd.minimum(simd.maximum(free, 0.0), 1.0)
-            value = pull * shortfall - (pull - share) * (pull - share) * (0.5 / loss.sharpness)
-            curvature = simd.where(pull == free, weight * loss.sharpness, 0.0)
-            simd.store(loss.shortfalls, (k, i), shortfall)
-        total = simd.fma(weight, value, total)
-        simd.store(scores, (k, r), simd.where(is_own, -pull, pull) * weight)
-        simd.store(loss.curvatures, (k, i), curvature)
+        losses, slopes = output_loss(loss, k, i, simd.load(scores, (k, r)) + intercepts[k])
+        total += losses
+        simd.store(scores, (k, r), slopes)
     return total
+
+
+@helper
+def output_loss(loss: Loss, k: int, i: int, score: Vector) -> tuple[Vector, Vector]:
+    """Return the weighted losses of the rows from i in output k, and their slopes."""
+    is_own = simd.load(loss.labels, i) == (k if len(loss.boosts) > 1 else 1)
+    weight = simd.load(loss.weights, i)
+    weight = simd.where(is_own, weight * loss.boosts[k], weight)
+    margin = simd.where(is_own, score, -score)
+    if loss.kind == LOGISTIC:
+        odds = exp(-abs(margin))
+        likelier = 1.0 / (1.0 + odds)
+        value = _log_one_plus(odds) + simd.maximum(-margin, 0.0)
+        pull = simd.where(margin > 0.0, odds * likelier, likelier)
+        curvature = weight * odds * likelier * likelier
+    elif loss.kind == SQUARED_HINGE:
+        shortfall = simd.maximum(1.0 - margin, 0.0)
+        value, pull = shortfall * shortfall, 2.0 * shortfall
+        curvature = simd.where(margin < 1.0, 2.0 * weight, 0.0)
+        simd.store(loss.shortfalls, (k, i), 1.0 - margin)
+    else:
+        shortfall, share = 1.0 - margin, simd.load(loss.shares, (k, i))
+        free = simd.fma(shortfall, loss.sharpness, share)
+        pull = simd.minimum(simd.maximum(free, 0.0), 1.0)
+        value = pull * shortfall - (pull - share) * (pull - share) * (0.5 / loss.sharpness)
+        curvature = simd.where(pull == free, weight * loss.sharpness, 0.0)
+        simd.store(loss.shortfalls, (k, i), shortfall)
+    simd.store(loss.curvatures, (k, i), curvature)
+    return weight * value, simd.where(is_own, -pull, pull) * weight
 
 
 @helper

@@ -15,6 +15,8 @@ from fastml._support.sums import sum_tasks
 LEAST_WORK, MOST_WORK, WORK_PER_TABLE_ENTRY = 2**18, 2**22, 12
 # A column's size counts as at most so many times that of its usual value, among so many rows.
 HEAVY_TAIL, SAMPLED_ROWS = 10.0, 64
+# How many spreads a column's mean may lie from zero. Beyond, sums lose digits, or sweeps crawl.
+SMOOTH_OFFSET, L1_OFFSET = 100.0, 1.0
 _NO_SPARSE_ROWS = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64)
 
 

@@ -6,19 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml._kernels.linear.losses import LOGISTIC, SOFTMAX
 from fastml._support.memory import require_memory
 from fastml._support.progress import Task
 from fastml._support.sklearn_compat.linear import convergence_headline
 from fastml._support.threads import one_blas_thread
-from fastml.linear_model._solvers.design import Design
+from fastml.linear_model._solvers.design import L1_OFFSET, SMOOTH_OFFSET, Design
 from fastml.linear_model._solvers.problem import Penalty, Problem
 from fastml.linear_model._solvers.proximal import ProximalNewton
 from fastml.linear_model._solvers.quasi_newton import MEMORY, QuasiNewton
+from fastml.linear_model._solvers.small import SmallNewton, is_small
 from fastml.linear_model._solvers.support_vectors import SupportVectors
-
-# How many spreads a column's mean may lie from zero. Beyond, sums lose digits, or sweeps crawl.
-SMOOTH_OFFSET, L1_OFFSET = 100.0, 1.0
 
 
 class Goal(NamedTuple):
@@ -89,9 +86,11 @@ def _pose(X: Any, goal: Goal, name: str) -> Problem:
 
 
 def _choose_solver(problem: Problem) -> Any:
-    if problem.penalty.l1:
-        return ProximalNewton
-    return QuasiNewton if problem.loss.kind in (LOGISTIC, SOFTMAX) else SupportVectors
+    if problem.is_hinge and not problem.penalty.l1:
+        return SupportVectors
+    if is_small(problem):
+        return SmallNewton
+    return ProximalNewton if problem.penalty.l1 else QuasiNewton
 
 
 def _first_point(problem: Problem, start: np.ndarray | None) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from fastml._kernels.linear.active_set import MOST_ROUNDS, SETTLED, empty_system, minimise_model
 from fastml._kernels.linear.coordinates import Model, Moves, sweep_columns, sweep_hessian
 from fastml._kernels.linear.rows import Rows
 from fastml._support.moments import dense
@@ -21,12 +22,10 @@ PRODUCTS_PER_VALUE = 2000
 VALUES_PER_BLOCK = 2**17
 VALUES_PER_CALL = 2**24
 DAMPING = 1e-12  # keeps a parabola open where no row has curvature
-SETTLED = 1e-4  # the gain of a last sweep, as a share of the first's
-ROUGHLY_SETTLED = 3e-2  # the same, where a sweep costs as much as a new model
+ROUGHLY_SETTLED = 3e-2  # for `SETTLED`, where a sweep costs as much as a new model
 MOST_SWEEPS = 100
 # Further sweeps over columns gain less than a new model. A fit that needs many steps gets more.
 COLUMN_SWEEPS = 10
-MOST_ROUNDS = 30
 
 
 class Lasso:
@@ -129,13 +128,14 @@ def _descend_with_hessian(model: Model, hessian: np.ndarray) -> None:
 
     Sweeps alone crawl where columns are correlated.
     """
+    if len(hessian) <= 2 * FEW_WEIGHTS:  # whose jumps cost less than a call to LAPACK
+        minimise_model(model, hessian, empty_system(len(hessian)))
+        return
     enough = SETTLED * sweep_hessian(model, hessian, 1, 0.0)
     n_sweeps = 10 + min(len(hessian) // 8, MOST_SWEEPS)
     for _ in range(MOST_ROUNDS):
         gain = sweep_hessian(model, hessian, n_sweeps, enough)
-        # Another sweep would bring back the weight that blocked a jump, so small sets jump on.
-        n_jumps = len(hessian) if len(hessian) <= 2 * FEW_WEIGHTS else 1
-        if any(_jump(model, hessian) for _ in range(n_jumps)) and gain <= enough:
+        if _jump(model, hessian) and gain <= enough:
             break
 
 

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from fastml._kernels.linear.line_search import best_length
+from fastml._kernels.linear.line_search import MOST_HALVINGS, ROUNDING, best_length
 from fastml.linear_model._solvers.problem import Problem, row_dots
-
-MOST_TRIALS = 60
-ROUNDING = 1e-13  # of the objective's value
 
 
 def search_line(
@@ -17,7 +14,7 @@ def search_line(
     `point` must be the last that the problem evaluated.
     """
     before = problem.loss.shortfalls.copy()
-    for trial in range(MOST_TRIALS):
+    for trial in range(MOST_HALVINGS):
         new_value, new_gradient = problem.evaluate(point + step)
         slope, rise = float(np.vdot(gradient, step)), new_value - value
         # Near the optimum the value drowns in rounding, but the slope does not.

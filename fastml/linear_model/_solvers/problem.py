@@ -3,7 +3,7 @@
 A *point* is an array (K, d + 1): the weights of each of K outputs, and then its intercept.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Problem:
         # A slope is measured in the spreads of its column, where that is not stricter. An outlier
         # must not count: its curvature hides what is left to gain, so only the slope shows that.
         sizes = design.usual_sizes(about_centre=penalty.bias == np.inf)
-        self._units = np.append(np.maximum(sizes, 1.0), 1.0)
+        self.units = np.append(np.maximum(sizes, 1.0), 1.0)
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the value and the gradient, and leave the rows' curvatures in `loss`."""
@@ -102,13 +102,13 @@ class Problem:
 
     def is_level(self, slopes: np.ndarray, tol: float) -> bool:
         """Tell whether no slope exceeds `tol`, which is scikit-learn's rule for stopping."""
-        return bool((abs(slopes) <= tol * self._units).all())
+        return bool((abs(slopes) <= tol * self.units).all())
 
     def _weights_in(self, table: np.ndarray) -> np.ndarray:
         return (table.T if self._by_feature else table)[: self.shape[0], : self.shape[1] - 1]
 
 
-def is_negligible(gain: float, value: float, tol: float) -> bool:
+def is_negligible(gain: Any, value: Any, tol: float) -> Any:
     """Tell whether a step would gain less than `tol`, as a share of the objective's value.
 
     Level slopes alone would end the search far too soon on columns of small values.

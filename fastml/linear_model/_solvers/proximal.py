@@ -8,8 +8,8 @@ want to leave it. (Yuan, Ho and Lin, An Improved GLMNET for L1-regularized Logis
 import numpy as np
 
 from fastml._kernels.linear.coordinates import Model
+from fastml._kernels.linear.line_search import MOST_HALVINGS, ROUNDING
 from fastml.linear_model._solvers.lasso import Lasso
-from fastml.linear_model._solvers.line_search import MOST_TRIALS, ROUNDING
 from fastml.linear_model._solvers.problem import Problem, is_negligible
 
 FEWEST_NEWCOMERS = 256
@@ -75,7 +75,7 @@ class ProximalNewton:
         self, outputs: np.ndarray, features: np.ndarray, move: np.ndarray, gain: float
     ) -> bool:
         """Make the move, or a part of it that lowers the objective. Tell whether one did."""
-        for halvings in range(MOST_TRIALS):
+        for halvings in range(MOST_HALVINGS):
             point = self.point.copy()
             point[outputs, features] += move / 2**halvings
             value, gradient = self._evaluate(point)

@@ -8,8 +8,9 @@ diagonal serves, until so many steps have passed that the blocks would have been
 import numpy as np
 
 from fastml._kernels.linear.history import Ring, remove_known, restore_known
+from fastml._kernels.linear.line_search import ROUNDING
 from fastml.linear_model._solvers.design import Design
-from fastml.linear_model._solvers.line_search import ROUNDING, search_line
+from fastml.linear_model._solvers.line_search import search_line
 from fastml.linear_model._solvers.preconditioners import Blocks, Diagonal, Preconditioner
 from fastml.linear_model._solvers.problem import Penalty, Problem, is_negligible
 

@@ -16,6 +16,7 @@ from fastml._support.threads import run_blocks, run_tasks
 from fastml.linear_model._solvers.design import round_up
 from fastml.linear_model._solvers.problem import CAUTION, Problem
 from fastml.linear_model._solvers.quasi_newton import QuasiNewton, first_sample, steps_per_blocks
+from fastml.linear_model._solvers.small import SmallNewton, is_small
 
 CHEAP_HESSIAN = 10  # steps
 MOST_DUAL_ITERATIONS = 100
@@ -32,11 +33,17 @@ class SupportVectors:
         self.problem, self.point, self.tol = problem, point, tol
         self.has_failed, self._wanted = False, tol  # `tol` itself may be lowered on the way
         self._is_hinge = problem.loss.kind == ROUNDED_HINGE
-        self._primal: QuasiNewton | None = None
+        self._small = SmallNewton(problem, point, tol) if is_small(problem) else None
+        self._primal: QuasiNewton | SmallNewton | None = None
         self._duals: list[DualDescent] = []
         self._n_iterations = 0
         self._gap = 1.0  # between primal and dual, as a share of the objective
-        design, cost = problem.design, steps_per_blocks(problem, first_sample(problem))
+        if not self._small:
+            self._consider_duals()
+
+    def _consider_duals(self) -> None:
+        problem, design = self.problem, self.problem.design
+        cost = steps_per_blocks(problem, first_sample(problem))
         self._dual_limit: float = MOST_DUAL_ITERATIONS
         if self._is_hinge:  # its primal is hard, and too hard without the Hessian's blocks
             self._dual_limit *= 5 if cost < np.inf else np.inf
@@ -47,7 +54,9 @@ class SupportVectors:
                 len(lengths),
                 2**14,
             )
-            self._duals = [DualDescent(problem, k, lengths, tol) for k in range(len(point))]
+            self._duals = [
+                DualDescent(problem, k, lengths, self.tol) for k in range(len(self.point))
+            ]
 
     def iterate(self) -> bool:
         self._n_iterations += 1
@@ -55,7 +64,9 @@ class SupportVectors:
             return self._iterate_duals()
         if self._primal is None:
             tol = max(0.1 * self._gap, self.tol) if self._is_hinge else self.tol
-            self._primal = QuasiNewton(self.problem, self.point, tol)
+            if self._small:
+                self._small.restart(tol)
+            self._primal = self._small or QuasiNewton(self.problem, self.point, tol)
         is_over = self._primal.iterate()
         self.point, self.has_failed = self._primal.point, self._primal.has_failed
         return is_over and (self._update_multipliers() if self._is_hinge else self._confirm())
