@@ -123,7 +123,7 @@ def test_both_sweeps_solve_the_lasso(n_outputs):
     moves = Moves(curvatures, np.zeros_like(curvatures), np.zeros(size), np.ones(size))
     transposed = as_rows(sparse.csr_array(X.T))
     for _ in range(200):
-        sweep_columns(transposed, features, outputs, np.arange(count), models[1], moves)
+        sweep_columns(transposed, features, outputs, np.arange(count), models[1], moves, 1.5)
     for model in models:
         assert_allclose(model.weights, expected, atol=1e-7)
 

@@ -68,10 +68,12 @@ def sweep_columns(
     order: np.ndarray,
     model: Model,
     moves: Moves,
+    overshoot: float,
 ) -> float:
     """Move the weights in `order` once, and return the gain.
 
-    Weight a joins the sparse row `features[a]` of X' to the output `outputs[a]`.
+    Weight a joins the sparse row `features[a]` of X' to the output `outputs[a]`. Each move
+    is `overshoot` times the best one, which still gains if that is under 2.
     """
     gain, is_softmax = 0.0, len(moves.shared) > 0
     for place in range(len(order)):
@@ -91,7 +93,7 @@ def sweep_columns(
                 i, x = transposed.columns[at], transposed.values[at]
                 slope, bend = slope + x * pushes[i], bend + x * x * curvatures[i]
         before = model.weights[a]
-        after = lowest_point(before, slope, bend, model.l1[a])
+        after = lowest_point(before, slope, bend / overshoot, model.l1[a])
         if after == before:
             continue
         model.weights[a] = after

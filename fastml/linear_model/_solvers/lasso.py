@@ -26,6 +26,9 @@ ROUGHLY_SETTLED = 3e-2  # for `SETTLED`, where a sweep costs as much as a new mo
 MOST_SWEEPS = 100
 # Further sweeps over columns gain less than a new model. A fit that needs many steps gets more.
 COLUMN_SWEEPS = 10
+# After these sweeps, the weights that are not zero keep one order and overshoot, as in successive
+# over-relaxation. One that is still zero can wait for the next step.
+OPENING_SWEEPS, OVERSHOOT = 2, 1.5
 
 
 class Lasso:
@@ -98,13 +101,16 @@ class Lasso:
         shared = np.zeros_like(inverse_weights)
         moves = Moves(curvatures, np.zeros_like(curvatures), shared, inverse_weights)
         n_calls = int(np.diff(transposed.starts)[features].sum()) // VALUES_PER_CALL + 1
-        movable, first_gain = np.arange(len(features)), None
+        overshoot, first_gain = 1.0, None
         for sweep in range(COLUMN_SWEEPS * (1 + self._n_steps // COLUMN_SWEEPS)):
-            if sweep == 2:  # a weight that is still zero can wait for the next step
-                movable = np.flatnonzero(model.weights)
-            order = self._random.permutation(movable)
-            parts = np.array_split(order, n_calls) if n_calls > 1 else [order]
-            gain = sum(sweep_columns(transposed, features, outputs, p, model, moves) for p in parts)
+            if sweep <= OPENING_SWEEPS:
+                order = self._random.permutation(len(features))
+            if sweep == OPENING_SWEEPS:
+                order, overshoot = order[model.weights[order] != 0], OVERSHOOT
+            gain = sum(
+                sweep_columns(transposed, features, outputs, part, model, moves, overshoot)
+                for part in (np.array_split(order, n_calls) if n_calls > 1 else [order])
+            )
             first_gain = first_gain or gain
             if gain <= ROUGHLY_SETTLED * first_gain:
                 break
