@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml
 from fastml._kernels.histogram.histogram import PANEL, STRIP_COLUMNS
-from fastml._kernels.histogram.team import UNCLAIMED, grow
+from fastml._kernels.histogram.team import LINE, QUEUES, _claim, announce, grow
 from fastml.ensemble import HistGradientBoostingRegressor
 from fastml.ensemble._histogram import grower as team
 from fastml.ensemble._histogram.bins import Bins, find_edges
@@ -78,6 +78,16 @@ def test_a_team_divides_many_rows():
     assert_allclose(values, expected, atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("n_parts", "expected"), [(1, [0]), (2, [0, 1]), (7, [2, 3, 4, 5, 6, 0, 1])]
+)
+def test_a_thread_empties_its_own_queue_and_then_the_others(n_parts, expected):
+    board, progress = np.zeros(QUEUES + 3 * LINE, np.int64), types.SimpleNamespace(n_parts=n_parts)
+    work = types.SimpleNamespace(cells=range(3), progress=[progress])
+    announce(board, n_parts, 3)
+    assert [_claim(board, 1, work) for _ in range(n_parts + 1)] == [*expected, -1]
+
+
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("groups", [None, [(1, 50, 132), [*range(2, 50), 0, *range(51, 132)]]])
 def test_a_team_divides_many_features(n_threads, groups):
@@ -111,12 +121,12 @@ def test_a_thread_that_waits_long_sleeps_until_there_is_work(monkeypatch):
     def grow_after_a_stall(*arguments):
         boards.append(board := arguments[-2])
         if len(boards) == 1:
-            board[UNCLAIMED] = 0  # as if a thread had lost its core while it held the only part
+            board[QUEUES] = 0  # as if a thread had lost its core while it held the only part
         return grow(*arguments)
 
     def nap(seconds):
         naps.append(seconds)
-        boards[0][UNCLAIMED] = len(naps) == 5
+        boards[0][QUEUES] = len(naps) == 5
 
     monkeypatch.setattr(team, "grow", grow_after_a_stall)
     monkeypatch.setattr(team, "time", types.SimpleNamespace(sleep=nap))

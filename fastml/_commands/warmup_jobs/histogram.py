@@ -14,4 +14,9 @@ def _fit_and_ask() -> object:
     return model.fit(X, X[:, 0]).predict(X), partial_dependence(model, X, [0])
 
 
-JOBS: list[Callable[[], object]] = [_fit_and_ask]
+def _fit_categories() -> object:
+    X = np.tile(np.eye(4), (100, 1))
+    return HistGradientBoostingRegressor(max_iter=1, categorical_features=[0]).fit(X, X[:, 0])
+
+
+JOBS: list[Callable[[], object]] = [_fit_and_ask, _fit_categories]

@@ -14,6 +14,7 @@ from fastml._kernels.primitives.xorshift import draw_uniform
 class Limits(NamedTuple):
     """A path from the root uses at most so many features, all of one *clique* if there are any."""
 
+    is_binding: bool  # whether anything here, or a share of features, limits them at all
     most_on_path: int  # 0 if there is no such limit
     cliques: np.ndarray  # their features, one clique after another
     clique_starts: np.ndarray  # and the end
@@ -25,7 +26,7 @@ class Limits(NamedTuple):
 def choose_features(layout: Layout, limits: Limits, work: Work) -> None:
     """Overwrite `work.allowed` and `is_needed` for the two new nodes, if anything limits them."""
     progress, allowed, feature_share = work.progress[0], work.allowed, work.rules[0].feature_share
-    if not (limits.most_on_path or len(limits.cliques) or feature_share < 1):
+    if not limits.is_binding:
         return
     _allow_interactions(limits, work.nodes, progress.parent, allowed)
     for strip in range(len(work.is_needed)):

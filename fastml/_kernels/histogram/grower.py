@@ -8,11 +8,12 @@ limit on leaves cannot bind, the smaller child goes first, so that log2(rows) sl
 
 import numpy as np
 
-from fastml._kernels._jit import helper
+from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.histogram.features import Limits, choose_features
-from fastml._kernels.histogram.histogram import CELL, PANEL, STRIP_COLUMNS, choose_units
+from fastml._kernels.histogram.histogram import PANEL, STRIP_COLUMNS
+from fastml._kernels.histogram.integers import CELL, choose_units, rows_in
 from fastml._kernels.histogram.prediction import goes_left
-from fastml._kernels.histogram.splitting import is_better, newton_step, rows_in
+from fastml._kernels.histogram.splitting import is_better, newton_step
 from fastml._kernels.histogram.state import (
     MEASURE,
     PARTITION,
@@ -29,8 +30,8 @@ ROWS_PER_PART = 2048
 COST_OF_SEARCHING_A_BIN = 4
 
 
-@helper
-def next_stage(layout: Layout, limits: Limits, work: Work) -> bool:
+@subroutine
+def next_stage(layout: Layout, limits: Limits | None, work: Work) -> bool:
     """Take in what the last stage found, and prepare the next. Return False if there is none.
 
     A tree whose gradients are not finite gets no nodes.
@@ -75,11 +76,12 @@ def _plant(layout: Layout, work: Work) -> None:
 
 
 @helper
-def _prepare_survey(layout: Layout, limits: Limits, work: Work) -> None:
+def _prepare_survey(layout: Layout, limits: Limits | None, work: Work) -> None:
     progress = work.progress[0]
     progress.n_free -= 1
     work.buds[progress.small].slot = work.free_slots[progress.n_free]
-    choose_features(layout, limits, work)
+    if limits is not None:
+        choose_features(layout, limits, work)
     for thread in range(len(work.cuts)):
         work.has_summed[thread] = False
         for cut in work.cuts[thread]:

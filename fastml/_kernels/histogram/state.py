@@ -1,7 +1,6 @@
 """What the stages of histogram boosting hand to each other.
 
-Sums of gradients and hessians are integers, which `histogram` explains. A *mass* holds a sum of
-hessians in its high bits and a count of rows in its low ones.
+Sums of gradients and hessians are integers. `integers` explains them, and what a *mass* is.
 """
 
 from typing import NamedTuple
@@ -91,7 +90,7 @@ class Layout(NamedTuple):
 
     n_rows: int
     bins: np.ndarray  # (features, padded rows) bytes, for partitions
-    packed: np.ndarray  # (rows, columns) bytes, flat and padded: a feature or a bundle each
+    packed: np.ndarray  # (rows, strips) uint32, flat and padded; a byte is a feature or a bundle
     features: np.ndarray  # of FEATURE
     strips: np.ndarray  # of STRIP, and one more for the ends
     members: np.ndarray  # the features that are not constant, by strip
@@ -124,13 +123,11 @@ class Work(NamedTuple):
 class Scratch(NamedTuple):
     """The buffers of one thread."""
 
-    pairs: np.ndarray  # a tile of rows: their gradients and hessians,
+    rows: np.ndarray  # a tile of rows,
+    pairs: np.ndarray  # their gradients and hessians,
     terms: np.ndarray  # the same as integers,
-    places: np.ndarray  # and for each band, (rows, BAND_COLUMNS) words into a column's cells
+    codes: np.ndarray  # and for each band, (rows, BAND) strips
     scores: np.ndarray  # of one feature's cuts
-    steps: np.ndarray  # of its categories
-    categories: np.ndarray  # (2, 256): those with enough rows, and the same in order of step
-    sides: np.ndarray  # like a feature's entries of `sums`, for the ordered categories
 
 
 @helper

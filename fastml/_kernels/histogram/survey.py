@@ -7,10 +7,10 @@ among them in a SUM, so that no row is fetched twice.
 
 import numpy as np
 
-from fastml._kernels._jit import helper
+from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.histogram.binning import MISSING
+from fastml._kernels.histogram.categories import Ranking, cut_categories
 from fastml._kernels.histogram.histogram import (
-    CELL,
     COLUMN_CELLS,
     PANEL,
     accumulate,
@@ -19,15 +19,22 @@ from fastml._kernels.histogram.histogram import (
     cumulate,
     unbundle,
 )
-from fastml._kernels.histogram.splitting import cut_categories, cut_numbers
+from fastml._kernels.histogram.integers import CELL
+from fastml._kernels.histogram.splitting import cut_numbers
 from fastml._kernels.histogram.state import SUM, Layout, Scratch, Work, share
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.windows import window
 
 
-@helper
+@subroutine
 def survey(
-    layout: Layout, work: Work, scratch: Scratch, pairs: np.ndarray, part: int, thread: int
+    layout: Layout,
+    work: Work,
+    scratch: Scratch,
+    ranking: Ranking | None,
+    pairs: np.ndarray,
+    part: int,
+    thread: int,
 ) -> None:
     """Do one part of a SUM, into the thread's `cells`, or of a SEARCH, into its `cuts`."""
     progress, cells = work.progress[0], work.cells[thread]
@@ -55,7 +62,7 @@ def survey(
         if progress.small == 0:
             _total_root(own, work)
         _finish_strip(layout, strip, own, work.sums[work.buds[progress.small].slot])
-        _search_strip(layout, strip, work, scratch, thread)
+        _search_strip(layout, strip, work, scratch, ranking, thread)
 
 
 @helper
@@ -85,7 +92,9 @@ def _finish_strip(layout: Layout, strip: int, cells: np.ndarray, sums: np.ndarra
 
 
 @helper
-def _search_strip(layout: Layout, strip: int, work: Work, scratch: Scratch, thread: int) -> None:
+def _search_strip(
+    layout: Layout, strip: int, work: Work, scratch: Scratch, ranking: Ranking | None, thread: int
+) -> None:
     progress, rules = work.progress[0], work.rules[0]
     start, end = layout.strips[strip], layout.strips[strip + 1]
     for child in range(2):
@@ -103,8 +112,8 @@ def _search_strip(layout: Layout, strip: int, work: Work, scratch: Scratch, thre
                 continue
             feature = layout.features[j]
             entries = window(sums, CELL * feature.first_sum, len(sums) - CELL * feature.first_sum)
-            if feature.is_categorical:
-                subset = work.cut_subsets[thread, child]
-                cut_categories(np.int64(j), feature, entries, bud, rules, scratch, best, subset)
-            else:
+            if not feature.is_categorical:
                 cut_numbers(np.int64(j), feature, entries, bud, rules, scratch.scores, best)
+            elif ranking is not None:
+                subset = work.cut_subsets[thread, child]
+                cut_categories(np.int64(j), feature, entries, bud, rules, ranking, best, subset)

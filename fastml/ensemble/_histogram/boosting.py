@@ -10,7 +10,8 @@ from fastml._kernels.histogram.state import Layout
 from fastml._support.config import config_context, thread_count
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_tasks
-from fastml.ensemble._histogram.grower import Grower, bytes_needed
+from fastml.ensemble._histogram.buffers import bytes_needed
+from fastml.ensemble._histogram.grower import Grower
 from fastml.ensemble._histogram.trees import Trees, join
 from fastml.ensemble._histogram.units import Units
 from fastml.ensemble._losses import Loss

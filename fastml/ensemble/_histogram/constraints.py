@@ -44,6 +44,7 @@ def read_limits(model: Any) -> Limits:
     is_named = isinstance(model.interaction_cst, str)
     cliques = [] if is_named else interaction_groups(model)
     return Limits(
+        is_binding=bool(is_named or cliques or model.max_features < 1),
         most_on_path=FEATURES_ON_A_PATH[model.interaction_cst] if is_named else 0,
         cliques=np.array([j for clique in cliques for j in clique], np.uint32),
         clique_starts=np.cumsum([0, *map(len, cliques)]),

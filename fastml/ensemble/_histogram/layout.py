@@ -6,7 +6,8 @@ import numpy as np
 
 from fastml._kernels.histogram.binning import MISSING
 from fastml._kernels.histogram.bundling import extend_bundle
-from fastml._kernels.histogram.histogram import BAND_COLUMNS, CELL, COLUMN_CELLS, STRIP_COLUMNS
+from fastml._kernels.histogram.histogram import BAND, COLUMN_CELLS, STRIP_COLUMNS
+from fastml._kernels.histogram.integers import CELL
 from fastml._kernels.histogram.state import FEATURE, STRIP, Layout
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._support.threads import run_blocks
@@ -93,9 +94,9 @@ def _link(column: _Column, place: int, features: np.ndarray) -> np.ndarray:
 
 def _pack(columns: list[_Column], n_rows: int) -> np.ndarray:
     """Return the columns row by row, in whole strips, and with a band to spare."""
-    width = -(-len(columns) // STRIP_COLUMNS) * STRIP_COLUMNS
-    packed = aligned_zeros((n_rows * width + BAND_COLUMNS,), np.uint8)
-    table = packed[: n_rows * width].reshape(n_rows, width)
+    width = -(-len(columns) // STRIP_COLUMNS)
+    packed = aligned_zeros((n_rows * width + BAND,), np.uint32)
+    table = packed[: n_rows * width].view(np.uint8).reshape(n_rows, STRIP_COLUMNS * width)
 
     def transpose(start: int, stop: int) -> None:
         tile = np.array([column.codes[start:stop] for column in columns])
