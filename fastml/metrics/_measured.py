@@ -1,10 +1,11 @@
 """The silhouette's sums from rows and a metric, with each pair measured once.
 
 The rows are sorted by cluster and cut into panels. A task takes two panels and updates the tallies
-of both. The tasks (a, b) with the same a + b share no panel, so they run side by side, and as the
-sum rises each panel meets the others in order.
+of both. The tasks (a, b) with the same a + b share no panel, so they can run side by side, and as
+the sum rises each panel meets the others in order.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from fastml._kernels.silhouette.panels import tally_panels
 from fastml._kernels.silhouette.tally import Tally, tally_block
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles, fill_tiles
+from fastml._support.config import thread_count
 from fastml._support.threads import one_blas_thread, run_tasks
 from fastml.metrics._clusters import Clusters, Sums
 from fastml.neighbors._blocks import PANEL_VALUES, WIDE, Span, blocks_of, panels_of
@@ -50,9 +52,19 @@ def _empty_tally(numbers: np.ndarray, edges: np.ndarray) -> Tally:
 
 
 def _meet_in_order(panels: list[Span], meet: Callable[[Span, Span], None]) -> None:
+    """Run the pairs in rounds that share no panel. A few wait, rather than leave threads idle."""
+    n_threads, waiting, busy = thread_count(), list[tuple[Span, Span]](), set[Span]()
     for total in range(2 * len(panels) - 1):
-        earlier = range(max(0, total - len(panels) + 1), total // 2 + 1)
-        run_tasks(lambda pair: meet(*pair), [(panels[a], panels[total - a]) for a in earlier])
+        for a in range(max(0, total - len(panels) + 1), total // 2 + 1):
+            pair = panels[a], panels[total - a]
+            while busy.intersection(pair):
+                n_run = len(waiting) // n_threads * n_threads or len(waiting)
+                run_tasks(lambda pair: meet(*pair), waiting[:n_run])
+                waiting = waiting[n_run:]
+                busy = set(itertools.chain(*waiting))
+            waiting.append(pair)
+            busy.update(pair)
+    run_tasks(lambda pair: meet(*pair), waiting)
 
 
 def can_fuse(X: Any, space: Space) -> bool:

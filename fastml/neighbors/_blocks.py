@@ -4,7 +4,9 @@ Unlike `_pairwise.py`, this uses inner products where they are quicker. Those ar
 twelve digits, and exact for small integers.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +25,7 @@ Span = tuple[int, int]
 
 # From so many features on, BLAS's products are quicker than direct differences.
 WIDE = 64
+FEW_ROWS = 512
 BLOCK_DISTANCES = 2**16
 PANEL_VALUES = 2**16
 
@@ -37,7 +40,10 @@ def blocks_of(X: Any, order: np.ndarray, space: Space) -> "Blocks":
         return SparseProducts(X[order], space)
     points = np.require(space.embed(X), requirements="A")
     has_products = space.metric.kind in (metrics.EUCLIDEAN, metrics.SQUARES, metrics.COSINE)
-    return (DenseProducts if has_products and X.shape[1] >= WIDE else Blocks)(points, order, space)
+    if not has_products or X.shape[1] < WIDE:
+        return Blocks(points, order, space)
+    is_short = len(order) <= FEW_ROWS and X.shape[1] >= 4 * FEW_ROWS
+    return (GramProducts if is_short else DenseProducts)(points, order, space)
 
 
 class Blocks:
@@ -89,24 +95,20 @@ class Products(Blocks):
 
 
 class DenseProducts(Products):
+    """Keeps a centred copy of the rows, and multiplies two panels at a time."""
+
     def __init__(self, points: np.ndarray, order: np.ndarray, space: Space) -> None:
         super().__init__(points, order, space)
         # Few rows still make several panels for the threads to share, if each is worth a task.
         size = max(len(order) // 8, math.isqrt(2**23 // points.shape[1]), 96)
         self.panels = panels_of(len(order), min(size, 256))
         self._centred, self._sizes = np.empty(points.shape), np.ones(len(points))
-        is_cosine = space.metric.kind == metrics.COSINE
-        # Unlike a mean, a median leaves whole numbers exact, and so their ties.
-        sample = np.sort(sample_rows(points, 8), axis=0)
-        origin = 0.0 if is_cosine else sample[len(sample) // 2].astype(np.float64)
-        is_scaled = (space.metric.scales != 1).any()
+        origin, scales = _origin(points, space), space.metric.scales
 
         @np.errstate(over="ignore", invalid="ignore")
         def centre(start: int, stop: int) -> None:
-            rows = np.subtract(points[order[start:stop]], origin, out=self._centred[start:stop])
-            if is_scaled:
-                rows *= space.metric.scales
-            if not is_cosine:
+            rows = _centred(points[order[start:stop]], origin, scales, self._centred[start:stop])
+            if space.metric.kind != metrics.COSINE:
                 self._sizes[start:stop] = np.vecdot(rows, rows)
 
         run_blocks(centre, len(points), 1 + PANEL_VALUES // points.shape[1])
@@ -114,6 +116,57 @@ class DenseProducts(Products):
     def _measurer(self, theirs: Span) -> Callable[[Span], np.ndarray]:
         others = self._centred[slice(*theirs)].T
         return lambda ours: self._finished(self._centred[slice(*ours)] @ others, ours, theirs)
+
+
+class GramProducts(Products):
+    """Keeps all products of a few long rows. The threads share the features, and copy no more."""
+
+    def __init__(self, points: np.ndarray, order: np.ndarray, space: Space) -> None:
+        super().__init__(points, order, space)
+        self.panels = panels_of(len(order), 256)
+        scales, is_ready = space.metric.scales, _needs_no_centring(points, space)
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def multiply(start: int, stop: int) -> np.ndarray:
+            rows = points[:, start:stop]
+            if not is_ready:
+                rows = _centred(rows, _origin(rows, space), scales[start:stop])
+            return rows @ rows.T
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = functools.reduce(operator.iadd, run_blocks(multiply, len(scales), 2 * FEW_ROWS))
+        self._products = total[order][:, order]
+        is_cosine = space.metric.kind == metrics.COSINE
+        self._sizes = np.ones(len(order)) if is_cosine else self._products.diagonal().copy()
+
+    def _measurer(self, theirs: Span) -> Callable[[Span], np.ndarray]:
+        products = self._products[:, slice(*theirs)]
+        return lambda ours: self._finished(products[slice(*ours)].copy(), ours, theirs)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _needs_no_centring(points: np.ndarray, space: Space) -> bool:
+    """Tell whether BLAS can read the rows where they lie, with few products that cancel."""
+    if points.dtype != np.float64 or (space.metric.scales != 1).any():
+        return False
+    sample = sample_rows(points, 8)
+    gaps = sample - np.roll(sample, 1, axis=0)
+    return bool(np.median(np.vecdot(sample, sample)) < 16 * np.median(np.vecdot(gaps, gaps)))
+
+
+def _origin(points: np.ndarray, space: Space) -> np.ndarray | float:
+    """Unlike a mean, a median leaves whole numbers exact, and so their ties."""
+    if space.metric.kind == metrics.COSINE:
+        return 0.0
+    sample = np.sort(sample_rows(points, 8), axis=0)
+    return sample[len(sample) // 2].astype(np.float64)
+
+
+def _centred(rows: np.ndarray, origin: Any, scales: np.ndarray, out: Any = None) -> np.ndarray:
+    rows = np.subtract(rows, origin, out=out, dtype=np.float64)
+    if (scales != 1).any():
+        rows *= scales
+    return rows
 
 
 class SparseProducts(Products):

@@ -8,11 +8,13 @@ from scipy import sparse
 
 from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric, quick_to_compile
 from fastml._support.memory import require_memory
-from fastml.neighbors._filter import TO_EUCLIDEAN, FilteredSearch, filter_cycles
+from fastml.neighbors._filter import FilteredSearch, Grid, filter_cycles
 from fastml.neighbors._metrics import make_space
+from fastml.neighbors._product_search import ProductSearch, product_cycles
 from fastml.neighbors._searchers import Precomputed, Scan, Searcher, TreeSearch
 from fastml.neighbors._space import Space, unchanged
 from fastml.neighbors._sparse_search import SparseSearch
+from fastml.neighbors._two_stages import TO_EUCLIDEAN
 
 # Given distances are neither embedded nor measured.
 PRECOMPUTED = Space(Metric(MANHATTAN, 1.0, np.ones(0)), embed=unchanged)
@@ -41,6 +43,22 @@ class _DirectSearchers:
         return self._tree if self._tree.cycles(k) < self.scan.cycles(k) else self.scan
 
 
+class _UncodedSearchers:
+    """What serves where codes do not. Apart from `Index`, so that no cycle keeps that in memory."""
+
+    def __init__(self, points: np.ndarray, metric: Metric, direct: _DirectSearchers) -> None:
+        self._points, self._metric, self._direct = points, metric, direct
+        self._products: ProductSearch | None = None
+
+    def fastest(self, k: int, most_features: int = SOME_FEATURES) -> Searcher:
+        direct = self._direct.fastest(k, most_features)
+        if k == 0 or product_cycles(self._points, k) >= direct.cycles(k):
+            return direct
+        if self._products is None:
+            self._products = ProductSearch(self._points, self._metric, self._direct.fastest)
+        return self._products
+
+
 class Index:
     """Builds each searcher when it is first needed. Racing threads may build one twice."""
 
@@ -52,6 +70,8 @@ class Index:
         self.points = self.space.embed(X)
         self._metric = quick_to_compile(self.space.metric)
         self._direct = _DirectSearchers(self.points, self._metric, try_tree)
+        self._uncoded = _UncodedSearchers(self.points, self._metric, self._direct)
+        self._grid: Grid | None = None
         self._filter: FilteredSearch | None = None
         self._sparse: SparseSearch | None = None
         self._scan_cycles = 0.0  # what all queries so far would have cost without an index
@@ -86,8 +106,16 @@ class Index:
         direct = self._direct.fastest(k, most_features)
         if metric.kind not in TO_EUCLIDEAN or filter_cycles(points, k) >= direct.cycles(k):
             return direct
-        if self._filter is None or not self._filter.reaches(queries):
-            self._filter = FilteredSearch(points, metric, queries, self._direct.fastest)
+        return self._coded(queries) or self._uncoded.fastest(k, most_features)
+
+    def _coded(self, queries: np.ndarray) -> Searcher | None:
+        """Return the search by codes, unless they are too coarse for the rows."""
+        if self._grid is None or not self._grid.suits(queries):
+            points, metric, slower = self.points, self._metric, self._uncoded.fastest
+            grid = Grid(points, metric.scales, queries)
+            is_of_use = not grid.is_too_coarse(points, metric)
+            self._filter = FilteredSearch(points, metric, grid, slower) if is_of_use else None
+            self._grid = grid
         return self._filter
 
     def _is_worth_an_index(self, k: int, n_queries: int) -> bool:

@@ -168,4 +168,5 @@ def _block_size(searcher: Searcher, k: int, n_queries: int, entries: int) -> int
     in_time = max(int(MOST_TASK_CYCLES / cycles), 16)
     most = min(in_time, 1 + TASK_ENTRIES // (entries + 32), searcher.most_queries)
     n_tasks = n_threads * -(-n_queries // (most * n_threads))
-    return max(-(-n_queries // n_tasks), min(int(LEAST_TASK_CYCLES / cycles), most))
+    least = max(int(LEAST_TASK_CYCLES / cycles), searcher.fewest_queries)
+    return max(-(-n_queries // n_tasks), min(least, most))

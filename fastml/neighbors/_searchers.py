@@ -10,15 +10,18 @@ from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
 from fastml._kernels.spatial.metrics import BOX_GROUP, Metric
 from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
+from fastml._support.config import thread_count
+from fastml._support.threads import run_tasks
 from fastml.neighbors._kd_tree import build_kd_tree, merge_upwards, tree_order
 
 # The distances that a scan holds at a time: they stay in the second-level cache.
 SCAN_PAIRS = 2**16
+SCAN_VALUES = 2**21  # the most that one of its tasks reads
 FEW_IN_A_RADIUS = 32  # rows: what a radius is taken to hold until some queries have been tried
 
 
 class Searcher:
-    most_queries = 4096  # in one block
+    fewest_queries, most_queries = 1, 4096  # in one block
 
     def search(self, queries: Any, found: Found) -> None:
         """Offer each query's list every row that can get into it."""
@@ -38,17 +41,26 @@ class Scan(Searcher):
 
     def __init__(self, points: np.ndarray, metric: Metric) -> None:
         self._points, self._metric = points, metric
+        if points.size > SCAN_VALUES:  # better to split the rows than to read them all twice
+            self.fewest_queries = 16
 
     def search(self, queries: np.ndarray, found: Found) -> None:
+        """If this block of queries is the only one, the threads share its rows."""
         queries = queries.astype(np.float64, copy=False)
-        n_rows = len(self._points)
-        step = min(n_rows, LEAF_SIZE * max(1, SCAN_PAIRS // LEAF_SIZE // len(queries)))
-        scratch, distances = scratch_for(len(queries)), np.empty((len(queries), step))
-        for first in range(0, n_rows, step):
+        points, metric, n_rows = self._points, self._metric, len(self._points)
+        most_rows = min(SCAN_PAIRS // len(queries), SCAN_VALUES // points.shape[1])
+        step = LEAF_SIZE * max(1, most_rows // LEAF_SIZE)
+
+        def measure(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             rows = np.arange(first, min(first + step, n_rows), dtype=np.int64)[None]
-            counts = np.array([rows.size], np.int64)
-            measure_rows(self._points, rows, counts, queries, self._metric, scratch, distances)
-            offer_rows(found, rows, counts, distances)
+            counts, out = np.array([rows.size], np.int64), np.empty((len(queries), rows.size))
+            measure_rows(points, rows, counts, queries, metric, scratch_for(len(queries)), out)
+            return rows, counts, out
+
+        starts, at_a_time = range(0, n_rows, step), thread_count() if n_rows > step else 1
+        for i in range(0, len(starts), at_a_time):
+            for measured in run_tasks(measure, starts[i : i + at_a_time]):
+                offer_rows(found, *measured)
 
     def cycles(self, k: int) -> float:
         return len(self._points) * (self._points.shape[1] / 4 + 2) + 200 * k

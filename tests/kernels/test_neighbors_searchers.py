@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import fastml
 from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists
 from fastml._kernels.neighbors.results import sort_by_distance, sort_by_row
 from fastml._kernels.neighbors.tree_search import search_tree
 from fastml._kernels.primitives.sort_pairs import STACK_SIZE
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.metrics import Metric, quick_to_compile
-from fastml.neighbors._filter import FilteredSearch
+from fastml.neighbors._filter import FilteredSearch, Grid
+from fastml.neighbors._index import Index
 from fastml.neighbors._metrics import make_space
+from fastml.neighbors._product_search import ProductSearch
 from fastml.neighbors._searchers import Scan, TreeSearch
 from fastml.neighbors._sparse_search import SparseSearch
 from tests.reference import neighbors as twin
@@ -43,7 +46,16 @@ def euclidean(d):
 
 
 def filtered(points, metric):
-    return FilteredSearch(points, metric, points, lambda k: Scan(points, metric))
+    grid = Grid(points, metric.scales, points)
+    return FilteredSearch(points, metric, grid, lambda k: Scan(points, metric))
+
+
+def by_products(points, metric):
+    return ProductSearch(points, metric, lambda k: Scan(points, metric))
+
+
+def never(k):
+    pytest.fail("fell back")
 
 
 def assert_lists_all_that_matters(searcher, queries, distances):
@@ -55,6 +67,8 @@ def assert_lists_all_that_matters(searcher, queries, distances):
         nearest, rows = twin.k_nearest(distances, k)
         np.testing.assert_array_equal(found.rows[:, :k], rows)
         np.testing.assert_array_equal(found.distances[:, :k], nearest)
+    if isinstance(searcher, ProductSearch):
+        return
 
     radii = np.sort(distances)[:, 7]
     found = empty_lists(0, radii, distances.shape[1])
@@ -66,7 +80,7 @@ def assert_lists_all_that_matters(searcher, queries, distances):
         np.testing.assert_array_equal(rows[:count], np.flatnonzero(is_inside))
 
 
-@pytest.mark.parametrize("make", [Scan, TreeSearch, filtered])
+@pytest.mark.parametrize("make", [Scan, TreeSearch, filtered, by_products])
 @pytest.mark.parametrize("d", [1, 3, 21])
 @pytest.mark.parametrize("data", DATA)
 def test_euclidean(data, d, make):
@@ -75,7 +89,7 @@ def test_euclidean(data, d, make):
     assert_lists_all_that_matters(searcher, queries, twin.euclidean(queries, points))
 
 
-@pytest.mark.parametrize("make", [Scan, filtered])
+@pytest.mark.parametrize("make", [Scan, filtered, by_products])
 def test_wide_rows(make):
     rows = np.random.default_rng(0).normal(size=(150, 1001))
     distances = twin.euclidean(rows[140:], rows[:145])
@@ -93,11 +107,12 @@ def test_tree_under_each_bounded_metric(kind, n):
 
 @pytest.mark.parametrize("data", ["normal", "mostly zero", "offset"])
 @pytest.mark.parametrize("name", ["cosine", "sqeuclidean", "seuclidean"])
-def test_filter_under_other_metrics(name, data):
+@pytest.mark.parametrize("make", [filtered, by_products])
+def test_shortlists_under_other_metrics(make, name, data):
     space = make_space(name, None, sample(data, 9)[0])
     points, queries = map(space.embed, sample(data, 9))
     distances = twin.kernel_distances(queries, points, space.metric)
-    assert_lists_all_that_matters(filtered(points, space.metric), queries, distances)
+    assert_lists_all_that_matters(make(points, space.metric), queries, distances)
 
 
 @pytest.mark.parametrize(
@@ -117,10 +132,70 @@ def test_codes_settle_ordinary_queries_alone(data):
     points, queries = sample(data, 21)
     metric = euclidean(21)
     found = empty_lists(10, np.full(len(queries), np.inf))
-    FilteredSearch(points, metric, queries, lambda k: pytest.fail("fell back")).search(
+    grid = Grid(points, metric.scales, queries)
+    assert not grid.is_too_coarse(points, metric)
+    FilteredSearch(points, metric, grid, never).search(queries, found)
+    assert (found.rows[:, :10] == twin.k_nearest(twin.euclidean(queries, points), 10)[1]).all()
+
+
+@pytest.mark.parametrize("d", [64, 65, 127, 128, 129, 300])
+def test_codes_that_stop_early_miss_no_row(d):
+    """Tight groups let tiles be left after a stretch. Their members differ in all features."""
+    rng = np.random.default_rng(d)
+    centres = rng.normal(size=(60, d)) * rng.lognormal(size=d)
+    rows = centres[rng.integers(0, 60, N_ROWS + N_QUERIES)]
+    rows += rng.normal(size=rows.shape) / 3
+    points, queries = rows[:N_ROWS], rows[N_ROWS:]
+    distances, metric = twin.euclidean(queries, points), euclidean(d)
+    assert_lists_all_that_matters(filtered(points, metric), queries, distances)
+    found = empty_lists(3, np.full(len(queries), np.inf))
+    FilteredSearch(points, metric, Grid(points, metric.scales, queries), never).search(
         queries, found
     )
-    assert (found.rows[:, :10] == twin.k_nearest(twin.euclidean(queries, points), 10)[1]).all()
+    np.testing.assert_array_equal(found.rows[:, :3], twin.k_nearest(distances, 3)[1])
+
+
+@pytest.mark.parametrize(("n", "d", "apart"), [(1500, 100, 1e4), (100, 20_000, 0)])
+def test_products_settle_what_codes_cannot_tell_apart(n, d, apart):
+    rows = np.random.default_rng(0).normal(size=(n + 200, d))
+    rows += apart * (rows[:, :1] > 0)
+    points, queries = rows[:n], rows[n:]
+    index = Index(points, "euclidean", {}, try_tree=False)
+    assert isinstance(index.searcher(1, queries), ProductSearch)
+    found = empty_lists(2, np.full(5, np.inf))
+    ProductSearch(points, euclidean(d), never).search(queries[:5], found)
+    nearest, expected = twin.k_nearest(twin.euclidean(queries[:5], points), 2)
+    np.testing.assert_array_equal(found.rows[:, :2], expected)
+    np.testing.assert_array_equal(found.distances[:, :2], nearest)
+
+
+def test_codes_serve_rare_matches_that_a_sample_misses():
+    rng = np.random.default_rng(0)
+    points = np.eye(600)[rng.integers(0, 600, 3000)]
+    assert not Grid(points, np.ones(600), points).is_too_coarse(points, euclidean(600))
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e-160, 1e153, 1e200])
+def test_products_give_way_where_squares_leave_the_range(size):
+    points, queries = sample("normal", 21)
+    if size > 1:
+        points = np.vstack([points[1:], np.full(21, size)])
+    else:
+        points, queries = points * size, queries * size
+    with np.errstate(over="ignore"):
+        nearest, rows = twin.k_nearest(twin.euclidean(queries, points), 3)
+    found = empty_lists(3, np.full(len(queries), np.inf))
+    by_products(points, euclidean(21)).search(queries, found)
+    np.testing.assert_array_equal(found.rows[:, :3], rows)
+    np.testing.assert_array_equal(found.distances[:, :3], nearest)
+
+
+def test_threads_share_the_rows_of_a_scan(monkeypatch):
+    monkeypatch.setattr("fastml.neighbors._searchers.SCAN_VALUES", 500)
+    points, queries = sample("grid", 3)
+    with fastml.config_context(n_threads=3):
+        scan = Scan(points, euclidean(3))
+        assert_lists_all_that_matters(scan, queries, twin.euclidean(queries, points))
 
 
 @pytest.mark.parametrize("n_values", [1, 3, 10**6])

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 
+from fastml.metrics import _measured
 from fastml.metrics._clusters import Clusters
 from fastml.metrics._measured import measured_sums
 from fastml.metrics._precomputed import precomputed_sums
-from fastml.neighbors._blocks import blocks_of
+from fastml.neighbors._blocks import blocks_of, panels_of
 from fastml.neighbors._metrics import make_space
 from tests.neighbors import normal
 from tests.reference import silhouette as twin
@@ -48,6 +49,28 @@ def test_products_give_way_where_they_cancel(apart, metric, form):
     X[::2, 0] += apart
     X[5], X[280] = X[7], X[9] * (1 + 1e-9)
     assert_allclose(assembled(form(X), metric), cdist(X, X, metric), rtol=1e-11)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "seuclidean"])
+@pytest.mark.parametrize(("offset", "dtype"), [(0, float), (1e6, float), (0, np.float32)])
+def test_products_of_a_few_long_rows(offset, dtype, metric):
+    X = (normal(40, 2500) + offset * (metric != "cosine")).astype(dtype)
+    X[5] = X[7]
+    assert_allclose(
+        assembled(X, metric), squareform(pdist(X.astype(float), metric)), rtol=1e-9, atol=1e-15
+    )
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 3, 16])
+def test_each_panel_meets_all_others_in_order(n_threads, monkeypatch):
+    panels, rounds = panels_of(11, 1), []
+    monkeypatch.setattr(_measured, "run_tasks", lambda task, pairs: rounds.append(list(pairs)))
+    monkeypatch.setattr(_measured, "thread_count", lambda: n_threads)
+    _measured._meet_in_order(panels, None)
+    for panel in panels:
+        meetings = [[pair for pair in pairs if panel in pair] for pairs in rounds]
+        assert max(map(len, meetings)) == 1
+        assert [b if a == panel else a for pairs in meetings for a, b in pairs] == panels
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -1,13 +1,18 @@
 """Shortlisting Euclidean neighbours by the distances between integer codes (see `codes`).
 
-Layout. `tiles[t, j, l]` holds the features 2j and 2j + 1 of row `t * width + l` in one int32.
+Layout. `tiles[t, j, l]` holds the j-th pair of features of row `t * width + l` in one int32. The
+pairs that vary most come first, and `STRETCH` of them are summed at a time.
 
 A row's *score* is |x|^2 - 2 x.q, its squared distance less the query's |q|^2. A query lists the
 rows that score no more than its *cutoff*. Whenever the list has doubled, the cutoff drops to the
 k-th best distance plus twice the codes' error, so about k log2(n / k) rows are ever listed and
 little more than k remain, to be measured exactly.
 
-Cost. A pair takes d / 2 lanes of one multiply-add: d / 32 cycles with AVX-512.
+A squared distance only grows with more features. So a tile is left after the first stretch that
+puts all its rows beyond the cutoffs. (Bei and Gray, An Improvement of the Minimum Distortion
+Encoding Algorithm for Vector Quantization, 1985.)
+
+Cost. A pair of rows takes at most d / 2 lanes of one multiply-add: about d / 32 cycles.
 """
 
 import math
@@ -15,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels._jit import compact_kernel, helper, kernel, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.lane_pairs import pair_products
 from fastml._kernels.primitives.machine import REGISTER_BYTES
@@ -23,6 +28,7 @@ from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.spatial.tiles import QUERY_GROUP, TILE_REGISTERS
 
 TILE_WIDTH = TILE_REGISTERS * REGISTER_BYTES // 4
+STRETCH = 32  # pairs of features
 ANY_SCORE = 2**30  # no row scores more, and padding does
 GIVEN_UP = -(2**30)  # the cutoff of a query whose list overflowed: no row scores less
 
@@ -31,6 +37,7 @@ class Shortlists(NamedTuple):
     k: int  # zero leaves the cutoffs as they are
     error: float  # the most by which rounding changes the distance between two codes
     norms: np.ndarray  # (m,) each query's |q|^2
+    unseen: np.ndarray  # (stretches, m) int32, the part of it that lies after each stretch
     cutoffs: np.ndarray  # (m,) int32
     counts: np.ndarray  # (m,)
     prune_at: np.ndarray  # (m,) the count at which the cutoff is next lowered
@@ -47,14 +54,28 @@ class Hits(NamedTuple):
 
 
 @kernel
+def lay_out(pairs: np.ndarray, order: np.ndarray, tiles: np.ndarray, norms: np.ndarray) -> None:
+    """Turn the columns `order` of `pairs` into `tiles`, and add their squares to `norms`."""
+    for t in range(len(tiles)):
+        rows = pairs[t * TILE_WIDTH :]
+        for j in range(len(order)):
+            for lane in range(TILE_WIDTH):
+                tiles[t, j, lane] = rows[lane, np.uint64(order[j])]
+        for j in range(len(order)):
+            both, at = simd.load(tiles, (t, j, 0), TILE_WIDTH), (t, j // STRETCH, 0)
+            low, high = (both << 16) >> 16, both >> 16
+            simd.store(norms, at, simd.load(norms, at, TILE_WIDTH) + low * low + high * high)
+
+
+@compact_kernel
 def shortlist(
     tiles: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists, hits: Hits
 ) -> None:
-    """Fill the lists. `queries` holds -2q, in groups of four; `norms` is (n_tiles, width)."""
+    """Fill the lists. `queries` holds -2q, in groups of four, and `norms` |x|^2 by stretch."""
     for t in range(len(tiles)):
         n_hits = 0
         for q in range(0, len(queries), QUERY_GROUP):
-            s0, s1, s2, s3 = _scores(tiles[t], queries, q, simd.load(norms, (t, 0), TILE_WIDTH))
+            s0, s1, s2, s3 = _scores(tiles[t], norms[t], queries, lists, q)
             n_hits = _note(hits, n_hits, lists, q, s0)
             n_hits = _note(hits, n_hits, lists, q + 1, s1)
             n_hits = _note(hits, n_hits, lists, q + 2, s2)
@@ -67,16 +88,27 @@ def shortlist(
 
 @helper
 def _scores(
-    tile: np.ndarray, queries: np.ndarray, first: int, norms: Vector
+    tile: np.ndarray, norms: np.ndarray, queries: np.ndarray, lists: Shortlists, q: int
 ) -> tuple[Vector, Vector, Vector, Vector]:
-    q0, q1, q2, q3 = queries[first], queries[first + 1], queries[first + 2], queries[first + 3]
-    s0 = s1 = s2 = s3 = norms
-    for j in range(len(tile)):
-        pairs = simd.load(tile, (j, 0), TILE_WIDTH)
-        s0 += pair_products(pairs, q0[j])
-        s1 += pair_products(pairs, q1[j])
-        s2 += pair_products(pairs, q2[j])
-        s3 += pair_products(pairs, q3[j])
+    """Score a tile for four queries. Scores that are cut short are above the cutoffs too."""
+    q0, q1, q2, q3 = queries[q], queries[q + 1], queries[q + 2], queries[q + 3]
+    s0 = s1 = s2 = s3 = simd.load(norms, (0, 0), TILE_WIDTH)
+    for stretch in range(len(norms)):
+        start, stop = stretch * STRETCH, min((stretch + 1) * STRETCH, len(tile))
+        for j in range(np.uint64(start), np.uint64(stop)):
+            pairs = simd.load(tile, (j, 0), TILE_WIDTH)
+            s0 += pair_products(pairs, q0[j])
+            s1 += pair_products(pairs, q1[j])
+            s2 += pair_products(pairs, q2[j])
+            s3 += pair_products(pairs, q3[j])
+        if stop == len(tile):
+            break
+        unseen = simd.load(lists.unseen, (stretch, q), QUERY_GROUP)
+        most = simd.load(lists.cutoffs, q, QUERY_GROUP) + unseen
+        if not simd.bits((s0 <= most[0]) | (s1 <= most[1]) | (s2 <= most[2]) | (s3 <= most[3])):
+            break
+        squares = simd.load(norms, (stretch + 1, 0), TILE_WIDTH)
+        s0, s1, s2, s3 = s0 + squares, s1 + squares, s2 + squares, s3 + squares
     return s0, s1, s2, s3
 
 

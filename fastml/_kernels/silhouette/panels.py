@@ -17,8 +17,8 @@ from fastml._kernels.silhouette.tally import Tally, tally_line
 from fastml._kernels.spatial.metrics import EUCLIDEAN, MANHATTAN
 from fastml._kernels.spatial.tiles import QUERY_GROUP, TILE_REGISTERS
 
-# One register: with more sums in flight, a step's square roots no longer overlap the next step.
-LANES = REGISTER_BYTES // 8
+# Fewer sums in flight wait for each other. With more, the roots no longer overlap the next step.
+LANES = min(8, TILE_REGISTERS * REGISTER_BYTES // 8)
 Span = tuple[int, int]
 Four = tuple[Vector, Vector, Vector, Vector]
 
@@ -49,18 +49,20 @@ def _sum_terms(queries: np.ndarray, lane: int, tile: np.ndarray, first: int, kin
     a = b = c = d = simd.zeros(tile, LANES)
     if kind == MANHATTAN:
         for feature in range(len(tile)):
-            p, q, r, s = _gaps(queries[feature, lane:], simd.load(tile, (feature, first), LANES))
-            a, b, c, d = a + abs(p), b + abs(q), c + abs(r), d + abs(s)
+            others, values = simd.load(tile, (feature, first), LANES), queries[feature, lane:]
+            a, b = a + abs(others - values[0]), b + abs(others - values[1])
+            c, d = c + abs(others - values[2]), d + abs(others - values[3])
     else:
         for feature in range(len(tile)):
-            p, q, r, s = _gaps(queries[feature, lane:], simd.load(tile, (feature, first), LANES))
-            a, b, c, d = simd.fma(p, p, a), simd.fma(q, q, b), simd.fma(r, r, c), simd.fma(s, s, d)
+            others, values = simd.load(tile, (feature, first), LANES), queries[feature, lane:]
+            a, b = _add_square(others - values[0], a), _add_square(others - values[1], b)
+            c, d = _add_square(others - values[2], c), _add_square(others - values[3], d)
     return a, b, c, d
 
 
 @helper
-def _gaps(values: np.ndarray, others: Vector) -> Four:
-    return others - values[0], others - values[1], others - values[2], others - values[3]
+def _add_square(gap: Vector, total: Vector) -> Vector:
+    return simd.fma(gap, gap, total)
 
 
 @helper
