@@ -7,7 +7,8 @@ import numpy as np
 from fastml._convert.translation import Translation, Uncovered
 from fastml._kernels.isolation.growth import LEAF, NODE
 from fastml._support.sklearn_compat.fitted import ensembles as compat
-from fastml.ensemble._isolation_trees import TREE, UNLIMITED, draw_samples
+from fastml.ensemble._isolation.samples import draw_samples
+from fastml.ensemble._isolation.trees import TREE, UNLIMITED
 from fastml.ensemble._members import as_nodes
 from fastml.ensemble._sampling import as_chances
 from fastml.tree._nodes import Nodes, ancestry

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         HistGradientBoostingClassifier,
         HistGradientBoostingRegressor,
     )
-    from fastml.ensemble._isolation_forest import IsolationForest
+    from fastml.ensemble._isolation.estimator import IsolationForest
 
 __all__ = [
     "AdaBoostClassifier",
@@ -41,7 +41,7 @@ _HOMES = {
     "GradientBoostingRegressor": "_gradient.estimators",
     "HistGradientBoostingClassifier": "_histogram.estimators",
     "HistGradientBoostingRegressor": "_histogram.estimators",
-    "IsolationForest": "_isolation_forest",
+    "IsolationForest": "_isolation.estimator",
     "RandomForestClassifier": "_forest.classifiers",
     "RandomForestRegressor": "_forest.regressors",
 }

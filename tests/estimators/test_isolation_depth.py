@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastml
 from fastml.ensemble import IsolationForest
+from fastml.ensemble._isolation.trees import roots_of
 from tests.reference import isolation as twin
 from tests.samples import blobs
 
@@ -42,7 +43,7 @@ def test_trees_are_those_of_sklearns_grower(max_depth):
 @pytest.mark.parametrize("options", [{}, {"bootstrap": True, "max_samples": 40}])
 def test_path_length_equals_its_twin_and_gives_the_score(max_depth, options):
     model = forest(max_depth=max_depth, **options).fit(X)
-    trees = np.split(model._nodes, model._roots()[1:])
+    trees = np.split(model._nodes, roots_of(model._trees)[1:])
     expected = np.array([twin.mean_path_length(trees, row) for row in np.float32(QUERIES)])
     assert_allclose(model.path_length(QUERIES), expected)
     typical = twin.unsuccessful_search(model.max_samples_)

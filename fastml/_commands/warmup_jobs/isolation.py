@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml.ensemble import IsolationForest
-from fastml.ensemble._isolation_trees import LEAST_ROWS_TO_SWEEP
+from fastml.ensemble._isolation.scoring import LEAST_ROWS_TO_SWEEP
 
 
 def _fit_and_score() -> object:

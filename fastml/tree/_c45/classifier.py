@@ -1,38 +1,22 @@
 """The estimator."""
 
-import math
-import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._kernels.c45.selection import CHI2, ENTROPY, GAIN_RATIO, Rules
-from fastml._kernels.c45.state import CASE
-from fastml._kernels.c45.walk import Tree, add_probabilities
+from fastml._kernels.c45.walk import Tree
 from fastml._support.categories import Codes, number
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
-from fastml._support.memory import require_memory
-from fastml._support.sklearn_compat import Interval, StrOptions, check_sample_weight
+from fastml._support.sklearn_compat import Interval, StrOptions
 from fastml._support.tables import read_labels
-from fastml._support.threads import run_blocks
-from fastml.tree._c45.coding import code_columns, drop_absent_categories
-from fastml.tree._c45.finishing import lay_out, prune_tree
-from fastml.tree._c45.growing import grow_tree
-from fastml.tree._c45.reading import read_queries, read_training
+from fastml.tree._c45.fitting import CRITERIA, learn_tree
+from fastml.tree._c45.predicting import probabilities
+from fastml.tree._c45.reading import read_queries
 from fastml.tree._c45.text import as_text
-
-CRITERIA = {"gain_ratio": GAIN_RATIO, "entropy": ENTROPY, "chi2": CHI2}
-# The kernels take cubes of weights and products of their shares, which must stay in range.
-LEAST_WEIGHT, MOST_WEIGHT = 1e-60, 1e60
-SHARES_TOLERANCE = 1e-5  # allows for shares that were computed in float32
-# A row that lacks all values visits every node, so larger trees get fewer rows for a task.
-VISITS_PER_TASK = 2**26
-LEAST_ROWS, MOST_ROWS = 16, 8192
 
 
 class C45Classifier(ClassifierMixin, KernelEstimator, BaseEstimator):
@@ -154,59 +138,10 @@ class C45Classifier(ClassifierMixin, KernelEstimator, BaseEstimator):
         self : C45Classifier
         """
         labels = read_labels(self, y)
-        columns, categories = read_training(self, X)
-        check_consistent_length(columns.T, labels.numbers)
-        weights = self._check_weights(sample_weight, labels.numbers)
-        cases = np.empty(len(weights), CASE)
-        cases["label"], cases["weight"] = labels.numbers, weights
-        if not (is_kept := weights >= LEAST_WEIGHT).all():
-            cases, columns = cases[is_kept], columns.compress(is_kept, axis=1)
-            categories = drop_absent_categories(columns, categories)
-        cases["row"] = np.arange(len(cases))
-        counts = np.bincount(cases["label"], cases["weight"], len(labels.classes))
-
-        n_branches = 1 + max([2, *map(len, categories.values())])
-        job = f"Counting {len(counts):,} classes in each of {n_branches - 1:,} branches"
-        require_memory(8 * n_branches * len(counts), job, "Use fewer classes or categories.")
-        table, lists = code_columns(columns, categories, counts.sum())
-        del columns
-        nodes = grow_tree(table, self._rules(counts), cases, lists, counts, n_branches)
-        if self.confidence is not None:
-            raises = bool(self.subtree_raising)
-            nodes = prune_tree(nodes, table, cases, n_branches, self.confidence, raises)
-
-        self._arrays = lay_out(nodes, table)._asdict()
-        self.classes_, self.categories_ = labels.classes, categories
-        self.is_categorical_ = table.list_of < 0
+        tree, self.categories_ = learn_tree(self, X, labels, sample_weight)
+        self._arrays, self.classes_ = tree._asdict(), labels.classes
+        self.is_categorical_ = np.isin(np.arange(self.n_features_in_), list(self.categories_))
         return self
-
-    def _check_weights(self, sample_weight: Any, y: np.ndarray) -> np.ndarray:
-        weights = check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
-        if not LEAST_WEIGHT <= weights.max() <= MOST_WEIGHT:
-            raise ValueError(
-                f"The largest sample weight must be between {LEAST_WEIGHT} and {MOST_WEIGHT}, "
-                f"and is {weights.max()}."
-            )
-        total, n_weighted = weights.sum(), np.count_nonzero(weights)
-        if math.isclose(total, 1, rel_tol=SHARES_TOLERANCE):  # as one case, no test would part them
-            return weights * (n_weighted / total)
-        if total < 2 * self.min_cases <= n_weighted:
-            warnings.warn(
-                f"The sample weights add up to {total:.3g}, less than twice `min_cases`, "
-                "so the tree is a single leaf. C4.5 counts weights as cases: scale them to a "
-                "mean of 1.",
-                stacklevel=6,
-            )
-        return weights
-
-    def _rules(self, counts: np.ndarray) -> Rules:
-        return Rules(
-            criterion=CRITERIA[self.criterion],
-            min_cases=float(self.min_cases),
-            max_depth=int(min(self.max_depth or math.inf, 2**62)),
-            log_significance=math.log(self.significance),
-            n_classes=int(np.count_nonzero(counts)),
-        )
 
     @lazy
     def tree_(self) -> Tree:
@@ -236,16 +171,7 @@ class C45Classifier(ClassifierMixin, KernelEstimator, BaseEstimator):
         probabilities : ndarray of shape (n_samples, n_classes)
         """
         check_is_fitted(self)
-        rows, tree = read_queries(self, X, self._codes), self.tree_
-        out, n_nodes = np.zeros((len(rows), len(self.classes_))), len(tree.feature)
-
-        def walk(start: int, stop: int) -> None:
-            scratch = np.empty(n_nodes, np.int64), np.empty(n_nodes)
-            add_probabilities(tree, rows[start:stop], out[start:stop], *scratch)
-
-        block = min(max(VISITS_PER_TASK // tree.value.size, LEAST_ROWS), MOST_ROWS)
-        run_blocks(walk, len(rows), block)
-        return out
+        return probabilities(self.tree_, read_queries(self, X, self._codes))
 
     @computes
     def predict(self, X: Any) -> np.ndarray:
