@@ -18,7 +18,7 @@ KERNELS = {
     "density.summation.log_sums": "KernelDensity",
     "cluster.nearest._assign": "KMeans",
     "mixture.scatter.add_scatter": "GaussianMixture",
-    "manifold.repulsion.repel": "TSNE",
+    "manifold.team.take_steps": "TSNE",
     "scaling.guttman.guttman_step": "MDS",
     "primitives.narrow_product._multiply_tiles": "PCA",
     "decomposition.hals.sweep": "NMF",

@@ -2,16 +2,17 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels.manifold.step import take_step
-from fastml._support.progress import Task
-from fastml.manifold._forces import Map
+from fastml._kernels.manifold.step import Pace
+from fastml._support.progress import UNWATCHED, Task
+from fastml.manifold._forces import Map, Step
 
-LEAST_NORMALISER = float(np.finfo(np.float64).eps)
+STANDING_STILL = Pace(0.0, 0.0, 0.0, 0.0)
 
 
 class Phase(NamedTuple):
@@ -44,13 +45,14 @@ class Descent:
         """Move the points until the phase ends, stalls, or is stopped by a callback."""
         least_divergence, best_iteration = math.inf, phase.iterations.start
         iteration, stop_requested, last_check = phase.iterations.start, False, time.perf_counter()
-        for iteration in phase.iterations:
+        pace = self._pace(points, phase)
+        for iteration, n_steps in self._stretches(phase.iterations):
             checking = (iteration + 1) % self.check_every == 0
             with self.progress.subtask("iteration", snapshot=points.snapshot) as task:
-                normaliser = max(points.update_forces(), LEAST_NORMALISER)
                 if checking or iteration == phase.iterations[-1]:
-                    divergence = _divergence(points, normaliser, phase.exaggeration)
-                gradient_norm = self._step(points, normaliser, phase)
+                    divergence, gradient_norm = _measure(points, pace, n_steps, phase.exaggeration)
+                else:
+                    _advance(points, pace, n_steps)
             if stop_requested := task.stop_requested:
                 break
             if not checking:
@@ -72,27 +74,44 @@ class Descent:
                 self._tell(iteration, f"gradient norm {gradient_norm:f}. Finished.")
                 break
         if stop_requested or not phase.iterations:
-            normaliser = max(points.update_forces(), LEAST_NORMALISER)
-            divergence = _divergence(points, normaliser, 1.0)
+            divergence, _ = _measure(points, STANDING_STILL, 1, 1.0)
         return Outcome(points.embedding(), divergence, iteration, stop_requested)
 
-    def _step(self, points: Map, normaliser: float, phase: Phase) -> float:
+    def _pace(self, points: Map, phase: Phase) -> Pace:
         degrees_of_freedom = max(points.n_components - 1, 1)
         scale = 2 * (degrees_of_freedom + 1) / degrees_of_freedom
-        pull_scale, push_scale = scale * phase.exaggeration, scale / normaliser
-        norm = take_step(points.motion, pull_scale, push_scale, phase.momentum, self.learning_rate)
-        if not math.isfinite(norm * normaliser):
-            raise ValueError(
-                "The embedding has outgrown float32. Lower learning_rate or early_exaggeration, "
-                "or scale init down."
-            )
-        return norm
+        return Pace(scale * phase.exaggeration, scale, phase.momentum, self.learning_rate)
+
+    def _stretches(self, iterations: range) -> Iterator[tuple[int, int]]:
+        """Yield the last iteration and the length of each run of steps that nobody looks into."""
+        length, start = self.check_every if self.progress is UNWATCHED else 1, iterations.start
+        while start < iterations.stop:
+            stop = min(start - start % length + length, iterations.stop)
+            yield stop - 1, stop - start
+            start = stop
 
     def _tell(self, iteration: int, news: str) -> None:
         if self.verbose >= 2:
             print(f"[t-SNE] Iteration {iteration + 1}: {news}")
 
 
-def _divergence(points: Map, normaliser: float, exaggeration: float) -> float:
-    """Return the sum of e p log(e p / (q / Z)) for an exaggeration e, as the p add up to one."""
-    return exaggeration * (points.divergence() + math.log(exaggeration * normaliser))
+def _measure(points: Map, pace: Pace, n_steps: int, exaggeration: float) -> tuple[float, float]:
+    """Take the steps. Return the divergence before the last, and the norm of its gradient.
+
+    For an exaggeration e, the divergence is the sum of e p log(e p / (q / Z)). The p add up to one.
+    """
+    if n_steps > 1:
+        _advance(points, pace, n_steps - 1)
+    terms = points.divergence()
+    normaliser, gradient_norm = _advance(points, pace, 1)
+    return exaggeration * (terms + math.log(exaggeration * normaliser)), gradient_norm
+
+
+def _advance(points: Map, pace: Pace, n_steps: int) -> Step:
+    step = points.advance(pace, n_steps)
+    if step.has_overflowed:
+        raise ValueError(
+            "The embedding has outgrown float32. Lower learning_rate or early_exaggeration, "
+            "or scale init down."
+        )
+    return step

@@ -10,7 +10,7 @@ from fastml._kernels.manifold.affinities import calibrate, row_buffer
 from fastml._kernels.manifold.placement import CELL, REACH, Cells, empty_scratch, place
 from fastml._support.threads import run_blocks
 from fastml.manifold._affinities import neighbor_count, require_finite_distances
-from fastml.manifold._forces import sort_points
+from fastml.manifold._barnes_hut import sort_points
 from fastml.neighbors import NearestNeighbors
 
 # A row is a training row if it is this near to one, beside the reach of its neighbourhood. That

@@ -14,8 +14,9 @@ from fastml._support.progress import ReportsProgress, Task
 from fastml._support.sklearn_compat.manifold import exaggerated_iterations, iterations_per_check
 from fastml._support.validation import validate
 from fastml.manifold._affinities import all_affinities, neighbor_affinities
+from fastml.manifold._barnes_hut import BarnesHutMap
 from fastml.manifold._descent import Descent, Outcome, Phase
-from fastml.manifold._forces import BarnesHutMap, ExactMap, Map
+from fastml.manifold._forces import ExactMap, Map
 from fastml.manifold._neighbor_embedding import NeighborEmbedding
 from fastml.manifold._placement import Placer
 from fastml.manifold._start import reinflated

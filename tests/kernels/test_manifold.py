@@ -4,19 +4,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+import fastml
 from fastml._kernels._jit import kernel
 from fastml._kernels.manifold.affinities import calibrate, row_buffer
 from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.map_tree import empty_tree, refit
 from fastml._kernels.manifold.repulsion import EYE_HEIGHT, empty_walk, repel
-from fastml._kernels.manifold.step import Motion, take_step
+from fastml._kernels.manifold.step import Motion, Pace, take_step
 from fastml._kernels.manifold.student import whole_groups
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.deinterleave import halves
 from fastml.manifold._affinities import all_affinities, neighbor_affinities
-from fastml.manifold._forces import BarnesHutMap, ExactMap, sort_points
+from fastml.manifold._barnes_hut import BarnesHutMap, sort_points
+from fastml.manifold._descent import STANDING_STILL
+from fastml.manifold._forces import ExactMap
 from fastml.manifold._graph import symmetric_graph
 from tests.reference import manifold as twin
+
+refit, repel = kernel(refit), kernel(repel)
 
 
 def clumps(n, n_axes, seed=0):
@@ -213,7 +218,7 @@ def test_exact_forces_equal_twin(n, n_axes):
 
 def check_forces(points, rows, P, Y):
     pull, push, normaliser = twin.forces(P, Y)
-    assert points.update_forces() == pytest.approx(normaliser, rel=1e-5)
+    assert points.advance(STANDING_STILL, 1).normaliser == pytest.approx(normaliser, rel=1e-5)
     assert_forces_close(points.motion.pull.T[rows, : Y.shape[1]], pull)
     assert_forces_close(points.motion.push.T[rows, : Y.shape[1]], push)
     divergence = points.divergence() + np.log(normaliser)
@@ -223,18 +228,32 @@ def check_forces(points, rows, P, Y):
 def test_tree_is_sorted_anew_only_when_stale():
     points = BarnesHutMap(clumps(400, 2), as_graph(random_affinities(400)), 0.5)
     first_order = points._tree.order.copy()
+    points.advance(STANDING_STILL, 1)
     rng = np.random.default_rng(0)
     for jitter, is_stale in (0.01, False), (3, True):
         points.motion.positions[:] += rng.normal(0, jitter, (2, 400))
-        points.update_forces()
+        points.advance(STANDING_STILL, 1)
         assert np.array_equal(points._tree.order, first_order) != is_stale
+
+
+def test_neither_threads_nor_the_length_of_a_stretch_change_the_steps():
+    Y, graph, maps = clumps(900, 2), as_graph(random_affinities(900, 0.05)), []
+    for n_threads, stretches in (1, [30]), (2, [30]), (2, [1, 2, 27]), (1, [1] * 30):
+        with fastml.config_context(n_threads=n_threads):
+            points = BarnesHutMap(Y, graph, 0.5)
+            first_order = points._tree.order.copy()
+            for n_steps in stretches:
+                points.advance(Pace(4.0, 4.0, 0.8, 900.0), n_steps)
+        assert not np.array_equal(points._tree.order, first_order)
+        maps.append(points.embedding())
+    assert_array_equal(maps, [maps[0]] * 4)
 
 
 def test_step_equals_twin():
     Y, velocity, gains, pull, push = np.random.default_rng(0).normal(size=(5, 3, 48)).astype("f4")
     gains, velocity[:, :5] = abs(gains) ** 4, 0
     motion = Motion(Y.copy(), velocity.copy(), gains.copy(), pull, push)
-    norm = take_step(motion, 3.0, 0.5, 0.8, 2.0)
+    norm = take_step(motion, Pace(3.0, 2.0, 0.8, 2.0), 4.0)
     gradient = 3 * pull - 0.5 * push
     expected = twin.step(Y, velocity, gains, gradient, 0.8, 2.0)
     assert_allclose(motion[:3], expected, rtol=1e-5, atol=1e-6)

@@ -22,8 +22,7 @@ HOT_KERNELS = {
     "mixture.distances.full_distances": ("GaussianMixture", 90, 4),
     "mixture.scatter.add_scatter": ("GaussianMixture", 90, 4),
     "covariance.concentration.concentrate": ("MinCovDet", 90, 4),
-    "manifold.repulsion.repel": ("TSNE", 90, 4),
-    "manifold.attraction.attract": ("TSNE", 90, 4),
+    "manifold.team.take_steps": ("TSNE", 90, 4),
 }
 X86_REGISTER = {64: "zmm", 32: "ymm", 16: "xmm"}[REGISTER_BYTES]
 X86_ARITHMETIC = (

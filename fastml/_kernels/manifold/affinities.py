@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import compact_kernel, helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp
 from fastml._kernels.primitives.machine import REGISTER_BYTES
@@ -34,7 +34,7 @@ def row_buffer(n_columns: int) -> np.ndarray:
     return np.full(n_columns + -n_columns % (REGISTER_BYTES // 8), np.inf)
 
 
-@kernel
+@compact_kernel
 def calibrate(
     distances: np.ndarray,
     perplexity: float,

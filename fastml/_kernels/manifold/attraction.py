@@ -11,7 +11,7 @@ Cost. Under two cycles per edge. (Van der Maaten, Accelerating t-SNE using Tree-
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import compact_kernel, helper, subroutine
 from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.student import (
     GROUP,
@@ -38,7 +38,7 @@ def locate(neighbors: Vector, positions: Axes, pairs: np.ndarray, solid: bool) -
     return x, y, simd.gather(positions[-1], neighbors) if solid else y
 
 
-@kernel
+@subroutine
 def attract(
     graph: Graph, positions: Axes, pairs: np.ndarray, start: int, stop: int, pull: np.ndarray
 ) -> None:
@@ -60,7 +60,7 @@ def attract(
             pull[2, i] = simd.total(force[2])
 
 
-@kernel
+@compact_kernel
 def edge_divergence(
     graph: Graph, positions: Axes, pairs: np.ndarray, start: int, stop: int
 ) -> float:

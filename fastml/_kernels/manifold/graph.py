@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import kernel
+from fastml._kernels._jit import compact_kernel
 
 
 class Graph(NamedTuple):
@@ -24,7 +24,7 @@ class Graph(NamedTuple):
     affinities: np.ndarray  # float32 (slots,)
 
 
-@kernel
+@compact_kernel
 def append_incoming(
     neighbors: np.ndarray, shares: np.ndarray, start: int, stop: int, graph: Graph
 ) -> None:
@@ -36,7 +36,7 @@ def append_incoming(
             graph.stops[j] += 1
 
 
-@kernel
+@compact_kernel
 def merge_outgoing(
     neighbors: np.ndarray, shares: np.ndarray, start: int, stop: int, graph: Graph
 ) -> None:
@@ -57,7 +57,7 @@ def merge_outgoing(
         graph.stops[i] = merged
 
 
-@kernel
+@compact_kernel
 def renumber(
     graph: Graph, order: np.ndarray, rank: np.ndarray, start: int, stop: int, renumbered: Graph
 ) -> None:

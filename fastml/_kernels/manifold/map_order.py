@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.manifold.map_tree import CHILDREN
 from fastml._kernels.primitives import simd
 
 GOLDEN_FRACTION = round(2**16 * (5**0.5 - 1) / 2)
 
 
-@kernel
+@compact_kernel
 def halve_runs(
     positions: np.ndarray, order: np.ndarray, longest: int, shortest: int, keys: np.ndarray
 ) -> None:

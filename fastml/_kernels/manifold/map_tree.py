@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.manifold.student import GROUP, Axes, whole_groups
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import aligned_zeros
@@ -52,7 +52,7 @@ def empty_tree(n_points: int, n_axes: int) -> MapTree:
     return MapTree(first_point, order, mass, size, tuple(centre), tuple(low), tuple(high))
 
 
-@kernel
+@subroutine
 def refit(tree: MapTree, positions: Axes) -> float:
     """Measure every cell, from the points up to the root. Returns the mean size of a group."""
     level, count = tree.first_point, len(tree.order)

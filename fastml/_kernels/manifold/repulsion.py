@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel
+from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.manifold.map_tree import CHILDREN, MapTree
 from fastml._kernels.manifold.student import (
     GROUP,
@@ -56,7 +56,7 @@ def empty_walk(tree: MapTree) -> Walk:
     return Walk(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32))
 
 
-@kernel
+@subroutine
 def repel(
     tree: MapTree, angle: float, start: int, stop: int, walk: Walk, push: np.ndarray
 ) -> float:

@@ -1,0 +1,130 @@
+"""A map whose points repel through a tree, and are moved by a team of threads."""
+
+import math
+import time
+
+import numpy as np
+
+from fastml._kernels.manifold.attraction import edge_divergence
+from fastml._kernels.manifold.graph import Graph
+from fastml._kernels.manifold.map_order import halve_runs
+from fastml._kernels.manifold.map_tree import CHILDREN, empty_tree
+from fastml._kernels.manifold.repulsion import Walk, empty_walk
+from fastml._kernels.manifold.step import Pace
+from fastml._kernels.manifold.student import whole_groups
+from fastml._kernels.manifold.team import (
+    IS_OVER,
+    POINTS_PER_PART,
+    STATE,
+    UNCLAIMED,
+    UNFINISHED,
+    Work,
+    take_steps,
+)
+from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._support.config import thread_count
+from fastml._support.threads import run_blocks, run_tasks
+from fastml.manifold._forces import Map, Step
+from fastml.manifold._graph import padded_graph
+
+PARTS_PER_THREAD = 3  # at least, or a thread does not repay waking it
+NAP_SECONDS = 1e-4
+POINTS_PER_TASK = 1024
+SHORT_RUN = 2048
+# So many near points may trade places in memory without losing its locality.
+NEARBY = 256
+
+
+class BarnesHutMap(Map):
+    """Attraction along the edges of a sparse graph, and repulsion through a tree.
+
+    The points keep one numbering, which suits the graph, while the tree's order follows them.
+    """
+
+    def __init__(self, embedding: np.ndarray, affinities: Graph, angle: float) -> None:
+        order = _memory_order(embedding, affinities.stops - affinities.starts)
+        super().__init__(embedding[order], max(embedding.shape[1], 2))
+        self._rank = _inverse(order)
+        self._graph = padded_graph(affinities, order, self._rank)
+        axes, pairs = tuple(self.motion.positions), np.empty(whole_groups(self.n_points))
+        push = aligned_zeros(self.motion.push.shape, np.float32)
+        normalisers, state = np.empty(-(-self.n_points // POINTS_PER_PART)), np.zeros(1, STATE)
+        self._work = Work(
+            float(angle), axes, pairs, pairs.view(np.float32), push, normalisers, state
+        )
+        self._tree, self._state = empty_tree(self.n_points, len(axes)), state[0]
+        n_threads = min(thread_count(), max(len(normalisers) // PARTS_PER_THREAD, 1))
+        self._walks = [empty_walk(self._tree) for _ in range(n_threads)]
+        self._sort_tree()
+
+    def embedding(self) -> np.ndarray:
+        return super().embedding()[self._rank]
+
+    def advance(self, pace: Pace, n_steps: int) -> Step:
+        self._state["steps_left"] = n_steps
+        self._run_team(pace)
+        while self._state["steps_left"]:
+            self._sort_tree()
+            self._run_team(pace)
+        return Step(float(self._state["normaliser"]), float(self._state["gradient_norm"]))
+
+    def divergence(self) -> float:
+        work = self._work
+        work.pair_halves[0::2], work.pair_halves[1::2] = work.axes[:2]
+
+        def terms(start: int, stop: int) -> float:
+            return edge_divergence(self._graph, work.axes, work.pairs, start, stop)
+
+        return sum(run_blocks(terms, self.n_points, POINTS_PER_TASK))
+
+    def _run_team(self, pace: Pace) -> None:
+        """Take the steps that are left, or those before the tree goes stale."""
+        board = aligned_zeros((8,), np.int64)  # a cache line of its own
+        board[UNCLAIMED] = board[UNFINISHED] = 1
+        self._state["is_moving"] = False
+        shared = self._graph, self._tree, self.motion, self._work, pace, board
+
+        def join_in(walk: Walk) -> None:
+            try:
+                while not take_steps(*shared, walk):
+                    # On a crowded machine, spinning on would keep the core from whoever works.
+                    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
+                        time.sleep(NAP_SECONDS)
+            finally:
+                board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
+
+        run_tasks(join_in, self._walks)
+
+    def _sort_tree(self) -> None:
+        sort_points(self.motion.positions, self._tree.order)
+        self._state["tightest"] = math.inf
+
+
+def sort_points(positions: np.ndarray, order: np.ndarray) -> None:
+    """Rearrange `order` into a kd-tree: long runs a level at a time, then short ones to the end."""
+
+    def halve(longest: int, shortest: int) -> None:
+        def task(start: int, stop: int) -> None:
+            keys = np.empty(stop - start, np.int64)
+            halve_runs(positions, order[start:stop], longest, shortest, keys)
+
+        run_blocks(task, len(order), longest)
+
+    run = 1 << (len(order) - 1).bit_length()
+    while run > SHORT_RUN:
+        halve(run, run // 2)
+        run //= 2
+    halve(run, CHILDREN)
+
+
+def _memory_order(embedding: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Number the points so that neighbours share cache lines, and loops repeat their length."""
+    order = np.arange(len(embedding), dtype=np.uint32)
+    sort_points(np.ascontiguousarray(embedding.T), order)
+    return order[np.lexsort((whole_groups(degrees[order]), np.arange(len(order)) // NEARBY))]
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return rank
