@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.cluster import direct, distances, means, nearest
+from fastml._kernels.cluster import distances, means, nearest
 from fastml._kernels.cluster.bounds import Assignment, new_assignment
-from fastml._kernels.cluster.distances import GROUP, LANES, STRIP, as_tiles, whole_strips
+from fastml._kernels.cluster.distances import LANES, STRIP, as_tiles, whole_strips
 from fastml._kernels.cluster.means import Moves, Sums
-from fastml._kernels.cluster.nearest import SketchedRows
+from fastml._kernels.cluster.nearest import SketchedRows, block_rows, row_work, unsketched
 from fastml._kernels.cluster.neighbourhoods import (
     NO_NEIGHBOURHOODS,
     Neighbourhoods,
@@ -24,12 +24,9 @@ from fastml._kernels.cluster.sketch import (
 )
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.threads import run_blocks
-from fastml.cluster._tasks import LONGEST_TASK, spread, spread_moves
+from fastml.cluster._dense_queries import nearest_centres
+from fastml.cluster._tasks import spread, spread_moves
 
-# The values that are sketched at a time. A block's sketch then fits the second cache.
-BLOCK_VALUES = 2**18
-# Measuring so many rows against the centres takes no longer than laying the centres out.
-FEW_ROWS = 8
 # Neighbourhoods pay from this many centres, up to this many features, and from so many rows in
 # doubt for each centre.
 MANY_CENTRES, FEW_FEATURES, ROWS_PER_NEIGHBOURHOOD = 4 * STRIP, 4, 64
@@ -44,7 +41,7 @@ class DenseRows:
         self.X = X
         self.n_rows, self.row_length = X.shape
         self.weight_dtype = X.dtype  # wider weights would outweigh narrow rows
-        self._block_rows = 1 + BLOCK_VALUES // (self.row_length + STRIP)
+        self._block_rows = block_rows(X)
 
     @functools.cached_property
     def frame(self) -> Frame:
@@ -79,7 +76,7 @@ class DenseRows:
         is_first = not assignment.losses[0]  # then there are no labels to confirm
         around = NO_NEIGHBOURHOODS if is_first else self._neighbourhoods(centres, n_doubtful)
         task = functools.partial(nearest.assign, rows, sketch, around, assignment)
-        work, most_work = (self.n_rows + n * _row_work(centres) for n in (n_doubtful, self.n_rows))
+        work, most_work = (self.n_rows + n * row_work(centres) for n in (n_doubtful, self.n_rows))
         return sum(spread(task, self.n_rows, work, most_work))
 
     def _neighbourhoods(self, centres: np.ndarray, n_doubtful: int) -> Neighbourhoods:
@@ -97,48 +94,7 @@ class DenseRows:
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
         """Return each row's nearest centre."""
-        labels = np.empty(self.n_rows, np.int32)
-        if self.n_rows <= FEW_ROWS:
-            direct.label_rows(self.X, centres, labels)
-        elif self._suits_lanes(centres):
-            self._label_by_lanes(centres, labels)
-        else:
-            self._label_by_sketch(centres, labels)
-        return labels
-
-    def _suits_lanes(self, centres: np.ndarray) -> bool:
-        """Tell whether direct differences in X's dtype cost less than a sketch, and are sound."""
-        if self._lane_work(centres) > _row_work(centres) + self.row_length:
-            return False
-        with np.errstate(over="ignore"):
-            return np.array_equal(centres, centres.astype(self.X.dtype, copy=False))
-
-    def _lane_work(self, centres: np.ndarray) -> int:
-        return -(-len(centres) * self.X.itemsize // (8 * LANES)) * (self.row_length + 3) + 10
-
-    def _label_by_lanes(self, centres: np.ndarray, labels: np.ndarray) -> None:
-        tiles = as_tiles(centres, self.X.dtype)
-
-        def task(start: int, stop: int) -> None:
-            scratch = aligned_zeros((GROUP, len(tiles) * tiles.shape[2]), tiles.dtype)
-            direct.label_by_lanes(self.X[start:stop], centres, tiles, labels[start:stop], scratch)
-
-        spread(task, self.n_rows, self.n_rows * self._lane_work(centres))
-
-    def _label_by_sketch(self, centres: np.ndarray, labels: np.ndarray) -> None:
-        """Sketch a block at a time, which then stays in the cache."""
-        frame = frame_around(centres)
-        sketch = sketch_centres(centres, frame)
-
-        def task(start: int, stop: int) -> None:
-            block = _unsketched(self.X[start:stop])
-            assignment = new_assignment(stop - start, len(centres))
-            sketch_rows(block.exact, frame, block.sketch, np.zeros(self.row_length + STRIP))
-            nearest.assign(block, sketch, NO_NEIGHBOURHOODS, assignment, 0, stop - start)
-            labels[start:stop] = assignment.labels
-
-        block_rows = min(self._block_rows, 1 + LONGEST_TASK // _row_work(centres))
-        run_blocks(task, self.n_rows, max(block_rows, 4 * nearest.GROUP))
+        return nearest_centres(self.X, centres)
 
     def move(self, moves: Moves, sums: Sums) -> None:
         """Apply moves to the clusters' sums."""
@@ -181,7 +137,7 @@ class DenseRows:
     @functools.cached_property
     def _survey(self) -> tuple[SketchedRows, float]:
         """The sketch and the variance, which one pass gives."""
-        rows, frame = _unsketched(self.X), self.frame
+        rows, frame = unsketched(self.X), self.frame
 
         def task(start: int, stop: int) -> tuple[float, np.ndarray]:
             totals = np.zeros(self.row_length + STRIP)
@@ -192,13 +148,3 @@ class DenseRows:
         with np.errstate(over="ignore", invalid="ignore"):  # the caller then changes the units
             scatter, mean = (sum(part) / self.n_rows for part in zip(*parts, strict=True))
             return rows, float(scatter - np.square(mean).sum()) / self.row_length
-
-
-def _unsketched(X: np.ndarray) -> SketchedRows:
-    return SketchedRows(X, np.empty((len(X), X.shape[1] + 1), np.float32))
-
-
-def _row_work(centres: np.ndarray) -> int:
-    """Estimate the cycles that a row in doubt takes."""
-    n_clusters, n_features = centres.shape
-    return -(-n_clusters // STRIP) * (n_features + 6) + 50

@@ -36,7 +36,7 @@ def unit_of_centres(centres: np.ndarray) -> float:
         measure_own(centres, centres, np.zeros(len(centres), np.int32), reach)
         if is_safe_variance(reach.max()):
             return 1.0
-    elif np.isfinite(centres.max()) and np.isfinite(centres.min()):
+    elif math.isfinite(np.vdot(centres, centres)):  # one pass, where `max` and `min` are two
         return 1.0
     assert_all_finite(centres, input_name="cluster_centers_")
     return safe_unit(centres)

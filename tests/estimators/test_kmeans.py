@@ -332,3 +332,38 @@ def test_bad_input(params, weights, message):
 def test_centres_too_large_for_memory_are_refused():
     with pytest.raises(MemoryError, match=r"dense centres .* needs [\d,.]+ GB"):
         KMeans(10_000).fit(sparse.csr_array((10_000, 10**9)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_groups", [2, 7, 20])
+def test_queries_among_groups_far_apart_find_their_nearest_centres(n_groups, dtype):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 30)) + 1e5 * (np.arange(2000) % n_groups)[:, None]
+    X[-200:] = random.uniform(-1e5, 1e6, (200, 1))  # these belong to no group
+    X = X.astype(dtype)
+    model = KMeans(200, init=X[:200], max_iter=1).fit(X[:1000])
+    for rows in (X, X[::n_groups]):
+        assert_array_equal(model.predict(rows), reference.nearest(rows, model.cluster_centers_))
+
+
+@pytest.mark.parametrize(
+    ("part", "values", "message"),
+    [
+        ("indices", [0, 4, 1], "corrupt"),
+        ("indices", [-1, 2, 1], "corrupt"),
+        ("indptr", [0, 4, 3], "corrupt"),
+        ("indptr", [0, 2, 4], "corrupt"),
+        ("data", [1, np.nan, 1], "NaN"),
+    ],
+)
+def test_a_short_sparse_query_is_checked_too(part, values, message):
+    rows = sparse.csr_array([[1.0, 0, 1, 0], [0, 1, 0, 0]])
+    model = KMeans(2, random_state=0).fit(rows)
+    getattr(rows, part)[:] = values
+    with pytest.raises(ValueError, match=message):
+        model.predict(rows)
+
+
+def test_a_short_sparse_query_may_repeat_an_entry():
+    model = KMeans(2, init=[[0, 0], [3, 0]]).fit([[0, 0], [3, 0]])
+    assert_allclose(model.transform(sparse.csr_array(([1.0, 2], [0, 0], [0, 2]), (1, 2))), [[3, 0]])

@@ -4,7 +4,7 @@ The rows without slack (see `bounds`, `neighbourhoods` and `leads`) are scored a
 (see `sketch`). If the error bounds of a row's two best scores do not overlap, the best is its
 nearest centre. Otherwise the centres that are still in the running are measured in float64.
 
-This is the tiled pass of `spatial.tiles` in another shape: eight rows against one or two registers
+This is the tiled pass of `spatial.tiles` in another shape: a few rows against one or two registers
 of centres, since k is often too small to fill a wide tile. The rows are read where they lie, and
 later ones are requested meanwhile, so memory works during the k d / lanes multiply-adds of each.
 """
@@ -26,10 +26,12 @@ from fastml._kernels.cluster.sketch import (
     score_beyond,
 )
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.machine import N_REGISTERS, aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
 GROUP = 8
+# The values that are sketched at a time. A block's sketch then fits the second cache.
+BLOCK_VALUES = 2**18
 # Rows are checked for doubt so many at a time: a list of all would outweigh narrow rows.
 LISTED_ROWS = 2**13
 # Rows are requested from memory this far ahead.
@@ -41,6 +43,22 @@ class SketchedRows(NamedTuple):
 
     exact: np.ndarray  # (n, d)
     sketch: np.ndarray  # (n, d + 1)
+
+
+def unsketched(X: np.ndarray) -> SketchedRows:
+    """Make room for the sketch of X."""
+    return SketchedRows(X, np.empty((len(X), X.shape[1] + 1), np.float32))
+
+
+def block_rows(X: np.ndarray) -> int:
+    """Return how many rows to sketch at a time."""
+    return 1 + BLOCK_VALUES // (X.shape[1] + STRIP)
+
+
+def row_work(centres: np.ndarray) -> int:
+    """Estimate the cycles that a row in doubt takes."""
+    n_clusters, n_features = centres.shape
+    return -(-n_clusters // STRIP) * (n_features + 6) + 50
 
 
 def assign(
@@ -90,10 +108,14 @@ def _label(
     """Record the label and slack of the listed rows."""
     for first in range(0, len(doubtful), GROUP):
         for t in range(len(centres.tiles)):
-            if WIDE_TILE > STRIP and t * WIDE_TILE + STRIP < len(centres.exact):
-                _score_group(rows.sketch, doubtful[first:], centres.tiles, t, scores, WIDE_TILE)
-            else:
-                _score_group(rows.sketch, doubtful[first:], centres.tiles, t, scores, STRIP)
+            listed = doubtful[first:]
+            if t * WIDE_TILE + STRIP >= len(centres.exact):
+                _score_eight(rows.sketch, listed, centres.tiles, t, scores, STRIP)
+            elif N_REGISTERS > 16:
+                _score_eight(rows.sketch, listed, centres.tiles, t, scores, WIDE_TILE)
+            else:  # the scores may take only half of the registers
+                for half in range(0, min(GROUP, len(listed)), 4):
+                    _score_four(rows.sketch, listed[half:], centres.tiles, t, scores[half:])
         labels, at_most, slacks = _judge_group(rows.sketch, doubtful, first, centres, scores)
         for member in range(min(GROUP, len(doubtful) - first)):
             i, label, slack = _listed(doubtful, first + member), labels[member], slacks[member]
@@ -112,7 +134,7 @@ def _listed(doubtful: np.ndarray, place: int) -> int:
 
 
 @helper
-def _score_group(
+def _score_eight(
     sketch: np.ndarray,
     listed: np.ndarray,
     tiles: np.ndarray,
@@ -128,10 +150,7 @@ def _score_group(
     n_features, upcoming = sketch.shape[1] - 1, listed[ROWS_AHEAD : ROWS_AHEAD + GROUP]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = simd.load(tiles, (t, n_features, 0), width)
     for line in range(0, n_features, FEATURES_PER_LINE):
-        member = t
-        while member < len(upcoming):  # the tiles share the requests
-            simd.prefetch(sketch, (upcoming[np.uint64(member)], line))
-            member += len(tiles)
+        _request(sketch, upcoming, line, t, len(tiles))
         for j in range(np.uint64(line), np.uint64(min(line + FEATURES_PER_LINE, n_features))):
             factors = simd.load(tiles, (t, j, 0), width)
             s0, s1 = simd.fma(factors, x0[j], s0), simd.fma(factors, x1[j], s1)
@@ -140,6 +159,34 @@ def _score_group(
             s6, s7 = simd.fma(factors, x6[j], s6), simd.fma(factors, x7[j], s7)
     for member, score in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
         simd.store(scores, (member, t * WIDE_TILE), score)
+
+
+@helper
+def _score_four(
+    sketch: np.ndarray, listed: np.ndarray, tiles: np.ndarray, t: int, scores: np.ndarray
+) -> None:
+    """The same for four rows and a whole tile: six loads for eight multiply-adds, not nine."""
+    x0, x1 = sketch[_listed(listed, 0)], sketch[_listed(listed, 1)]
+    x2, x3 = sketch[_listed(listed, 2)], sketch[_listed(listed, 3)]
+    n_features, upcoming = sketch.shape[1] - 1, listed[ROWS_AHEAD : ROWS_AHEAD + 4]
+    s0 = s1 = s2 = s3 = simd.load(tiles, (t, n_features, 0), WIDE_TILE)
+    for line in range(0, n_features, FEATURES_PER_LINE):
+        _request(sketch, upcoming, line, t, len(tiles))
+        for j in range(np.uint64(line), np.uint64(min(line + FEATURES_PER_LINE, n_features))):
+            factors = simd.load(tiles, (t, j, 0), WIDE_TILE)
+            s0, s1 = simd.fma(factors, x0[j], s0), simd.fma(factors, x1[j], s1)
+            s2, s3 = simd.fma(factors, x2[j], s2), simd.fma(factors, x3[j], s3)
+    for member, score in enumerate((s0, s1, s2, s3)):
+        simd.store(scores, (member, t * WIDE_TILE), score)
+
+
+@helper
+def _request(sketch: np.ndarray, upcoming: np.ndarray, line: int, t: int, n_tiles: int) -> None:
+    """Ask memory for a cache line of later rows. The tiles share those rows."""
+    member = t
+    while member < len(upcoming):
+        simd.prefetch(sketch, (upcoming[np.uint64(member)], line))
+        member += n_tiles
 
 
 @helper

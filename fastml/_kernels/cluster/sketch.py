@@ -16,11 +16,10 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.cluster.distances import STRIP, load_strip
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.machine import N_REGISTERS, aligned_zeros
+from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.simd import Vector
 
-# The centres in a tile. Their scores for eight rows take half of all registers.
-WIDE_TILE = STRIP * N_REGISTERS // 16
+WIDE_TILE = 2 * STRIP  # the centres in a tile
 FRAME_SAMPLE = 15
 EPSILON = 2.0**-23
 UNDERFLOW = 1e-30  # more than all the products that are too small for float32
@@ -63,19 +62,29 @@ def sketch_rows(X: np.ndarray, frame: Frame, out: np.ndarray, totals: np.ndarray
 
     On the way, add row - origin to `totals` (d + STRIP,), and return the sum of its squares.
     """
-    n_features, scatter = X.shape[1], 0.0
+    n_features, whole, scatter = X.shape[1], X.shape[1] // STRIP * STRIP, 0.0
     for i in range(len(X)):
         squares = simd.zeros(totals, STRIP)
-        for j in range(0, n_features, STRIP):
-            shifted = load_strip(X, i, j) - load_strip(frame.origin, 0, j)
+        for j in range(0, whole, STRIP):
+            strip = simd.convert(simd.load(X, (i, j), STRIP), np.float64)
+            shifted = strip - simd.load(frame.origin, (0, j), STRIP)
             squares = simd.fma(shifted, shifted, squares)
-            simd.store(totals, j, simd.load(totals, j, STRIP) + shifted)
-            sketched = simd.convert(shifted * frame.scale, np.float32)
-            simd.store_first(out, (i, j), n_features - j, sketched)
+            simd.store(out, (i, j), _sketch_strip(shifted, frame.scale, totals, j))
+        if whole < n_features:
+            shifted = load_strip(X, i, whole) - load_strip(frame.origin, 0, whole)
+            squares = simd.fma(shifted, shifted, squares)
+            sketched = _sketch_strip(shifted, frame.scale, totals, whole)
+            simd.store_first(out, (i, whole), n_features - whole, sketched)
         norm = simd.total(squares)
         out[i, n_features] = norm * frame.scale * frame.scale
         scatter += norm
     return scatter
+
+
+@helper
+def _sketch_strip(shifted: Vector, scale: float, totals: np.ndarray, j: int) -> Vector:
+    simd.store(totals, j, simd.load(totals, j, STRIP) + shifted)
+    return simd.convert(shifted * scale, np.float32)
 
 
 def sketch_centres(centres: np.ndarray, frame: Frame) -> CentreSketch:
