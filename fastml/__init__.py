@@ -7,7 +7,7 @@ from fastml._commands.compare import compare
 from fastml._convert import from_sklearn, to_sklearn
 from fastml._patching import patch, unpatch
 from fastml._support.catalog import CATALOG as _CATALOG
-from fastml._support.config import config_context, set_config
+from fastml._support.config import config_context, get_config, set_config
 from fastml._support.fallback import FallbackWarning
 
 __version__ = "0.1.0"
@@ -16,6 +16,7 @@ __all__ = [
     "compare",
     "config_context",
     "from_sklearn",
+    "get_config",
     "patch",
     "set_config",
     "to_sklearn",

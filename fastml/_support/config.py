@@ -1,4 +1,4 @@
-"""The user's settings, and the number of threads that follows from them."""
+"""The user's settings, and the device and number of threads that follow from them."""
 
 import contextlib
 import functools
@@ -6,28 +6,45 @@ import numbers
 import os
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any
 
 import joblib
 
-_process_n_threads: int | None = None
-_block_n_threads: ContextVar[int | None] = ContextVar("fastml_n_threads")
+from fastml._cuda import require_card
+
+DEVICES = ("cpu", "cuda")
 
 
-def set_config(*, n_threads: int | None) -> None:
-    """Set how many threads fastml uses, in the whole process.
+class _Unchanged:
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+_UNCHANGED: Any = _Unchanged()
+_process: dict[str, Any] = {"n_threads": None, "device": None}
+# What the enclosing `with` blocks have set. The dictionary is replaced, never edited.
+_block: ContextVar[dict[str, Any]] = ContextVar("fastml_config", default={})  # noqa: B039
+
+
+def set_config(*, n_threads: int | None = _UNCHANGED, device: str | None = _UNCHANGED) -> None:
+    """Change settings in the whole process. One that is left out stays as it is.
 
     Parameters
     ----------
     n_threads : int or None
         None restores the default: the smallest of `OMP_NUM_THREADS`, `NUMBA_NUM_THREADS` and the
         cores that the process may use. An estimator's positive `n_jobs` takes precedence.
+    device : {"cpu", "cuda"} or None
+        "cuda" is experimental. It runs some estimators on an NVIDIA card, and raises an error if
+        there is none. None restores the default: `FASTML_DEVICE`, or else "cpu".
     """
-    global _process_n_threads
-    _process_n_threads = _checked(n_threads)
+    _process.update(_checked(n_threads, device))
 
 
 @contextlib.contextmanager
-def config_context(*, n_threads: int | None) -> Iterator[None]:
+def config_context(
+    *, n_threads: int | None = _UNCHANGED, device: str | None = _UNCHANGED
+) -> Iterator[None]:
     """Like `set_config`, for one `with` block in the calling thread.
 
     Examples
@@ -36,11 +53,36 @@ def config_context(*, n_threads: int | None) -> Iterator[None]:
     >>> with fastml.config_context(n_threads=1):
     ...     pass  # fit or predict here
     """
-    token = _block_n_threads.set(_checked(n_threads))
+    token = _block.set(_block.get() | _checked(n_threads, device))
     try:
         yield
     finally:
-        _block_n_threads.reset(token)
+        _block.reset(token)
+
+
+def get_config() -> dict[str, Any]:
+    """Return the `n_threads` and the `device` that hold in the calling thread.
+
+    Examples
+    --------
+    >>> import fastml
+    >>> with fastml.config_context(n_threads=3, device="cpu"):
+    ...     fastml.get_config()
+    {'n_threads': 3, 'device': 'cpu'}
+    """
+    return {"n_threads": thread_count(), "device": current_device()}
+
+
+def current_device() -> str:
+    if device := _block.get().get("device", _process["device"]):
+        return device
+    device = os.environ.get("FASTML_DEVICE") or "cpu"
+    return device if device == "cpu" else _checked_device(device, "FASTML_DEVICE")
+
+
+def uses_card() -> bool:
+    """Tell whether work that has CUDA kernels should use them. If so, they can be imported."""
+    return current_device() == "cuda"
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -49,14 +91,28 @@ def thread_count(n_jobs: int | None = None) -> int:
         raise ValueError("n_jobs=0 has no meaning: use a positive count, or None or -1 for all.")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    allowed = _block_n_threads.get(_process_n_threads) or _default_thread_count()
+    allowed = _block.get().get("n_threads", _process["n_threads"]) or _default_thread_count()
     return allowed if n_jobs is None else max(1, allowed + 1 + n_jobs)
 
 
-def _checked(n_threads: int | None) -> int | None:
-    if n_threads is not None and not (isinstance(n_threads, numbers.Integral) and n_threads > 0):
-        raise ValueError(f"n_threads must be a positive integer or None, not {n_threads!r}.")
-    return n_threads
+def _checked(n_threads: int | None, device: str | None) -> dict[str, Any]:
+    """Return the settings that were given."""
+    settings: dict[str, Any] = {}
+    if n_threads is not _UNCHANGED:
+        if not (n_threads is None or (isinstance(n_threads, numbers.Integral) and n_threads > 0)):
+            raise ValueError(f"n_threads must be a positive integer or None, not {n_threads!r}.")
+        settings["n_threads"] = n_threads
+    if device is not _UNCHANGED:
+        settings["device"] = None if device is None else _checked_device(device, "device")
+    return settings
+
+
+def _checked_device(device: str, name: str) -> str:
+    if device not in DEVICES:
+        raise ValueError(f'{name} must be "cpu" or "cuda", not {device!r}.')
+    if device == "cuda":
+        require_card()
+    return device
 
 
 def _default_thread_count() -> int:

@@ -27,6 +27,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from fastml._support import journal
 from fastml._support.catalog import MODULES
 from fastml._support.config import config_context, thread_count
+from fastml._support.device import readable_arguments
 from fastml._support.fallback import falling_back
 from fastml._support.sklearn_compat import fit_context
 
@@ -201,6 +202,7 @@ def fits(method: Method) -> Method:
     @fit_context
     @functools.wraps(method)
     def checked(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = readable_arguments(args, kwargs)
         X = args[0] if args else kwargs.get("X")
         cause = self._unknown_parameter() or self._uncovered(X)
         if bool(cause) != bool(self._fallback_cause):
@@ -230,6 +232,7 @@ def computes(method: Method) -> Method:
 
     @functools.wraps(method)
     def routed(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = readable_arguments(args, kwargs)
         if self._fallback_cause:
             return _delegate(self, method.__name__, args, kwargs)
         journal.note(type(self).__name__, method.__name__)

@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from fastml._support.config import config_context, thread_count
+from fastml._support.config import config_context, current_device, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,13 +44,13 @@ def run_blocks(task: Callable[[int, int], Result], size: int, block: int) -> lis
 class _Job(Generic[Result]):
     def __init__(self, task: Callable[[Any], Result], items: Sequence[Any]) -> None:
         self._unclaimed = [(index, task, item) for index, item in enumerate(items)][::-1]
-        self._size = len(items)
+        self._size, self._device = len(items), current_device()
         self._outcomes: queue.SimpleQueue[tuple[int, Any, Exception | None]] = queue.SimpleQueue()
 
     def work(self) -> None:
         """Run tasks until none is left to claim."""
         failure = None
-        with config_context(n_threads=1):
+        with config_context(n_threads=1, device=self._device):
             while True:
                 try:
                     index, task, item = self._unclaimed.pop()  # atomic, so it needs no lock
