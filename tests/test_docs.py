@@ -84,3 +84,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
     plt.switch_backend("agg")
     request.addfinalizer(lambda: plt.close("all"))
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)), {})
+
+
+def test_the_edit_that_a_reader_is_told_to_make_applies():
+    path, old = re.search(r"`(\S+)`:\n\n```diff\n-(.*)", PAGES["docs/looking-inside.md"]).groups()
+    assert (ROOT / path).read_text("utf-8").count(old) == 1
