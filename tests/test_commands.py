@@ -18,8 +18,8 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVR
 
 import fastml
-from fastml._commands import duel, showcase
-from fastml._commands.agreement import measure_agreement, share_equal
+from fastml._commands.compare import duel, showcase
+from fastml._commands.compare.agreement import measure_agreement, share_equal
 from fastml._commands.main import main
 from fastml._support.catalog import CATALOG, Level
 from tests.samples import blobs, make

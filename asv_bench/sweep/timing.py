@@ -7,7 +7,7 @@ import time
 from threadpoolctl import threadpool_limits
 
 import fastml
-from fastml._commands.agreement import answer
+from fastml._commands.compare.agreement import answer
 from sweep.data import load
 
 FIRST_ROWS, STEP = 400, 3

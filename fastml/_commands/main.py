@@ -1,21 +1,20 @@
 """The command line: `fastml compare`, `run`, `kernels` and `warmup`."""
 
 import argparse
-import dataclasses
-import json
 import sys
 
 import fastml
 from fastml._support.catalog import CATALOG, Entry
-from fastml._support.config import thread_count
 
 
 def main(arguments: list[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     try:  # each command imports only what it needs
         if options.command == "compare":
+            from fastml._commands.compare.command import compare_showcase
+
             chosen = dict.fromkeys(entry for entries in options.names for entry in entries)
-            _compare(list(chosen or CATALOG.values()), options.json)
+            compare_showcase(list(chosen or CATALOG.values()), options.json)
         elif options.command == "run":
             from fastml._commands.run import run
 
@@ -83,30 +82,3 @@ def _select(name: str) -> list[Entry]:
     if not found:
         raise argparse.ArgumentTypeError(f"no estimator {name!r}; there are {', '.join(CATALOG)}")
     return found
-
-
-def _compare(entries: list[Entry], as_json: bool) -> None:
-    import sklearn
-
-    from fastml._commands import duel, report, showcase
-
-    results = []
-    with report.progress_bar() as bar:
-        task = bar.add_task("", total=len(entries))
-        for entry in entries:
-            job = showcase.JOBS[entry.name]
-            model = entry.load()(**job.parameters)
-            result = duel.duel(model, *job.load(), lambda now: bar.update(task, description=now))
-            results.append(dataclasses.replace(result, data=f"{job.source} {result.data}"))
-            bar.advance(task)
-    if not as_json:
-        report.print_table(results)
-        return
-    summary = {
-        "fastml": fastml.__version__,
-        "sklearn": sklearn.__version__,
-        "threads": thread_count(),
-        "note": report.TIMING_NOTE,
-        "results": [dataclasses.asdict(result) for result in results],
-    }
-    print(json.dumps(summary, indent=2))

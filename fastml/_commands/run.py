@@ -39,7 +39,7 @@ def run(target: str, arguments: list[str], is_module: bool, with_report: bool) -
 
 def _report_at_exit() -> None:
     """The report then follows the program's own threads and exit handlers, and counts them."""
-    from fastml._commands.report import print_calls
+    from fastml._commands.call_report import print_calls
 
     calls, process = _recording.enter_context(journal.recording()), os.getpid()
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastml._commands import warmup_jobs
-from fastml._commands.report import progress_bar
+from fastml._commands.progress import progress_bar
 from fastml._kernels._cache import cache_folders, writable_cache_folder
 from fastml._kernels._jit import explain_wait
 from fastml._support.config import thread_count

@@ -66,10 +66,8 @@ def c45_tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = None
         box = {"boxstyle": f"round,pad={PAD}", "fc": "white", "ec": INK, "linewidth": 0.8}
         if node in is_tip:
             counts = tree.value[node]
-            colour, strength = (
-                palette[counts.argmax(), :3],
-                0.5 * (counts.max() / counts.sum()) ** 3,
-            )
+            colour, purity = palette[counts.argmax(), :3], counts.max() / counts.sum()
+            strength = 0.5 * purity**3
             box |= {"fc": 1 + strength * (colour - 1), "ec": colour}
             box["linestyle"] = "--" if tree.n_children[node] else "-"
         ax.text(xs[node] + PAD, ys[node], plain(title), va="center", bbox=box, **style)

@@ -11,6 +11,7 @@ from sklearn.model_selection import ValidationCurveDisplay
 from fastml.plot._canvas import INK, axes_or_new, brief, count_along, plain
 from fastml.plot._subject import find
 
+MOST_BANDWIDTHS_LISTED = 6
 _CLUSTER_SCORES = {
     "gap": "Gap statistic, with its standard error",
     "silhouette": "Mean silhouette",
@@ -93,10 +94,8 @@ def bandwidth_curve(model: Any, *, ax: Axes | None = None) -> Axes:
             title += f" of {plain(names[0])}"
     else:
         each = [f"\n{plain(n)} {brief(width)}" for n, width in zip(names, tried[best], strict=True)]
-        title, chosen = (
-            "Multiple of the chosen bandwidths",
-            "Chosen" + "".join(each) * (len(each) < 7),
-        )
+        title = "Multiple of the chosen bandwidths"
+        chosen = "Chosen" + ("".join(each) if len(each) <= MOST_BANDWIDTHS_LISTED else "")
         factors = tried / tried[best]
         tried = factors[:, factors[-1].argmax()]  # that of a constant column stays at 1
 

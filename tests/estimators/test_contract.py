@@ -25,7 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 import fastml
-from fastml._commands.agreement import PREDICT_LABELS, objective
+from fastml._commands.compare.agreement import PREDICT_LABELS, objective
 from fastml._support.catalog import CATALOG, MODULES, Level
 from tests.inputs import BAD_INPUT, FORMS
 from tests.samples import (

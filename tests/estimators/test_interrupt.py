@@ -8,7 +8,7 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import fastml
-from fastml._commands.agreement import answer
+from fastml._commands.compare.agreement import answer
 from fastml._support.catalog import CATALOG
 from tests.processes import finish, needs_signals, start
 from tests.samples import make, suited

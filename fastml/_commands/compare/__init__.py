@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastml._commands.duel import Comparison
+    from fastml._commands.compare.duel import Comparison
 
 
 def compare(estimator: Any, X: Any, y: Any = None) -> "Comparison":
@@ -26,10 +26,12 @@ def compare(estimator: Any, X: Any, y: Any = None) -> "Comparison":
         `agreement` (1 is perfect), `measure` (what `agreement` measures), `runs_on` and `steps`
         (the times of each step of a pipeline, or of a search's best estimator).
     """
-    from fastml._commands import duel, report
+    from fastml._commands.compare.duel import duel
+    from fastml._commands.compare.table import print_table
+    from fastml._commands.progress import progress_bar
 
-    with report.progress_bar() as bar:
+    with progress_bar() as bar:
         task = bar.add_task("", total=None)
-        result = duel.duel(estimator, X, y, lambda stage: bar.update(task, description=stage))
-    report.print_table([result])
+        result = duel(estimator, X, y, lambda stage: bar.update(task, description=stage))
+    print_table([result])
     return result

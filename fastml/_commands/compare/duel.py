@@ -10,7 +10,7 @@ from sklearn.model_selection import PredefinedSplit, train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from fastml._commands.agreement import answer, measure_agreement
+from fastml._commands.compare.agreement import answer, measure_agreement
 from fastml._convert import from_sklearn, to_sklearn
 from fastml._convert.copying import copy_replacing
 from fastml._support import journal

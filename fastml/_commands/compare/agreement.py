@@ -15,6 +15,7 @@ from fastml._support.catalog import CATALOG, Level
 TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-6}
 TINY = float(np.finfo(float).tiny)
 MAP_NEIGHBOURS = 10
+# These reach the same optimum too, but are judged by the labels that they predict.
 PREDICT_LABELS = {"linear_model", "svm"}
 
 
@@ -57,9 +58,8 @@ def measure_agreement(
     if truth is not None and _only_quality_is_promised(names, truth, is_regressor(ours)):
         score = _accuracy if is_classifier(ours) else r2_score
         if (their_score := score(truth, answers[1])) > 0:
-            return float(
-                score(truth, answers[0]) / their_score
-            ), "score, relative to scikit-learn's"
+            our_score = score(truth, answers[0])
+            return float(our_score / their_score), "score, relative to scikit-learn's"
         if is_regressor(ours):  # a ratio of negative scores would call the worse model better
             errors = [max(mean_squared_error(truth, found), TINY) for found in answers]
             return float(errors[1] / errors[0]), "scikit-learn's squared error over ours"
