@@ -29,7 +29,7 @@ def compile_listings(kernel: Any, signature: tuple[Any, ...]) -> Listings:
     """Compile the kernel afresh, since the disk cache keeps neither its types nor its assembly."""
     states = []
 
-    class Watched(kernel._compiler.pipeline_class):  # type: ignore[misc,name-defined]
+    class Watched(kernel._compiler.pipeline_class):
         def _compile_core(self) -> Any:
             states.append(self.state)
             return super()._compile_core()
