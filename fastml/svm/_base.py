@@ -21,7 +21,7 @@ from fastml.svm._causes import likely_cause
 from fastml.svm._kernel import KINDS, Kernel
 from fastml.svm._margins import Margins, hyperplanes
 from fastml.svm._offsets import shift
-from fastml.svm._rows import as_rows, should_compress, variance
+from fastml.svm._rows import as_rows, is_short_and_canonical, should_compress, variance
 from fastml.svm._solver import NOT_FINITE, Settings, Solution
 
 # A `tol` that is too fine for float64 deserves no warning, if the gap is below this.
@@ -170,7 +170,8 @@ class KernelMachine(ReportsProgress, KernelEstimator):
 
     def _read_queries(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validate_queries(self, X, np.float64)
+        if hasattr(self, "feature_names_in_") or not is_short_and_canonical(X, self.n_features_in_):
+            X = validate_queries(self, X, np.float64)
         name = type(self).__name__
         if sparse.issparse(X) and not self._sparse:
             raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")

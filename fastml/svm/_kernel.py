@@ -43,6 +43,8 @@ class Kernel:
             longest = int(np.diff(rows.starts).max(initial=0))
             self._n_lines, self._n_mapped = min(n_features, WIDTH * longest) + 2, n_features
             self.cost = _FUNCTION_COST + int(3 * row_length(rows))
+        # A pass leaves its map of the features zero, and a new one may cost more than a query.
+        self._spare_maps: list[np.ndarray] = []
         # A precomputed value is dear too: it comes from anywhere in memory.
         self.is_dear = self.cost >= _DEAR_VALUE or function.kind == PRECOMPUTED
 
@@ -96,12 +98,16 @@ class Kernel:
 
         def task(unclaimed: np.ndarray) -> None:
             space = aligned_zeros((BLOCK_ROWS + self._n_lines, WIDTH), np.float64)
-            lines = np.zeros(self._n_mapped, np.uint32)
+            try:
+                lines = self._spare_maps.pop()
+            except IndexError:
+                lines = np.zeros(self._n_mapped, np.uint32)
             scratch = Scratch(space[:BLOCK_ROWS], space[BLOCK_ROWS:], lines)
             kernel_pass(
                 self.function, queries, asked, self.rows, chosen,
                 weights, places, unclaimed, share, scratch, out,
             )  # fmt: skip
+            self._spare_maps.append(lines)
 
         n_shares = -(-len(asked) // share)
         for first in range(0, n_shares, per_wave):

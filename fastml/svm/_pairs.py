@@ -36,6 +36,15 @@ def separate(
     return Solver(settings, members, lower, upper, on_gap).solve(signs)
 
 
+def largest_pair(classes: Sequence[np.ndarray]) -> int:
+    return sum(sorted(map(len, classes))[-2:])
+
+
+def are_quick(settings: Settings, classes: Sequence[np.ndarray]) -> bool:
+    """Tell whether Python would take longer over each pair than its kernel values do."""
+    return largest_pair(classes) ** 2 * settings.kernel.cost <= _LEAST_WORK_SIDE_BY_SIDE
+
+
 def for_each_pair(
     job: Callable[[np.ndarray, np.ndarray], Result],
     classes: Sequence[np.ndarray],
@@ -54,11 +63,12 @@ def for_each_pair(
             raise
 
     pairs = list(itertools.combinations(classes, 2))
-    n_rows = sum(sorted(map(len, classes))[-2:])
-    is_worth_it = n_rows**2 * settings.kernel.cost > _LEAST_WORK_SIDE_BY_SIDE
+    n_rows = largest_pair(classes)
     n_cached = min(thread_count(), len(pairs)) * most_cached(settings.kernel, n_rows)
     has_room = n_rows <= _MOST_ROWS_SIDE_BY_SIDE and n_cached <= settings.cache_size * 2**20
-    wave = _PAIRS_PER_THREAD * thread_count() if is_worth_it and has_room else 1
+    wave = (
+        _PAIRS_PER_THREAD * thread_count() if has_room and not are_quick(settings, classes) else 1
+    )
     results: list[Result] = []
     try:
         for start in range(0, len(pairs), wave):

@@ -6,6 +6,7 @@ Each round improves a part of the rows, and then tells the others what has moved
 """
 
 import math
+import sys
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -56,6 +57,10 @@ class Settings(NamedTuple):
     cache_size: float
     on_slow: Callable[[], None]  # called when a problem has taken suspiciously many steps
     abandoned: threading.Event  # set to make all threads give up
+
+    def steps_left(self, n_taken: int) -> int:
+        """Return the most steps of the next round."""
+        return min(STEPS_PER_ROUND, self.max_iter - n_taken if self.max_iter >= 0 else sys.maxsize)
 
 
 class Solution(NamedTuple):
@@ -179,10 +184,7 @@ class Solver:
         if chosen is not self._working_set:
             self._working_set = chosen
             self._gram, self._work = self._matrix.gram(chosen)
-        most_steps = STEPS_PER_ROUND
-        if settings.max_iter >= 0:
-            most_steps = min(most_steps, settings.max_iter - self._n_steps)
-        state, gram = self._state, self._gram
+        state, gram, most_steps = self._state, self._gram, settings.steps_left(self._n_steps)
         n_steps, self._noise = smo.optimise(state, chosen, gram, tol, most_steps, self._work)
         if n_steps == STEPS_PER_ROUND:
             follow_valley(state, chosen, gram)

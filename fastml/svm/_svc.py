@@ -1,7 +1,7 @@
 """The support vector classifier."""
 
-import functools
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,12 +15,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from fastml._kernels.svm.votes import count_votes
 from fastml._support.estimator import computes, fits
 from fastml._support.memory import require_memory
+from fastml._support.progress import Task
 from fastml._support.validation import is_plain, is_small_and_finite, record_features, validate
 from fastml.svm._base import KernelMachine, draw_seed, read_weights
 from fastml.svm._offsets import find_origin
 from fastml.svm._pairs import for_each_pair, separate, tabulate
 from fastml.svm._probability import calibrate, couple
 from fastml.svm._progress import N_STAGES, GapMeter
+from fastml.svm._small_pairs import has_small_pairs, separate_small_pairs
 from fastml.svm._solver import Settings, Solution
 
 _BYTES_PER_PAIR = 600
@@ -32,17 +34,24 @@ def _offers_probabilities(model: Any) -> bool:
     return True
 
 
-def _fit_pair(
+def _fit_pairs(
     settings: Settings,
+    classes: list[np.ndarray],
     penalties: np.ndarray,
     seed: int | None,
-    meter: GapMeter | None,
-    members: np.ndarray,
-    signs: np.ndarray,
-) -> tuple[Solution, tuple[float, ...]]:
-    """Return the classifier of two classes and, given a seed for the folds, its sigmoid."""
-    sigmoid = () if seed is None else calibrate(settings, members, signs, penalties, seed)
-    return separate(settings, members, signs, penalties, meter), sigmoid
+    fit: Task,
+) -> tuple[Sequence[Solution], Sequence[tuple[float, ...]]]:
+    """Return the classifier of each two classes and, given a seed for the folds, its sigmoid."""
+    if seed is None and has_small_pairs(settings, classes):
+        return separate_small_pairs(settings, classes, penalties, fit), ()
+    meter = GapMeter(fit) if len(classes) == 2 else None  # several may run on other threads
+
+    def fit_pair(members: np.ndarray, signs: np.ndarray) -> tuple[Solution, tuple[float, ...]]:
+        sigmoid = () if seed is None else calibrate(settings, members, signs, penalties, seed)
+        return separate(settings, members, signs, penalties, meter), sigmoid
+
+    solutions, sigmoids = zip(*for_each_pair(fit_pair, classes, settings, fit), strict=True)
+    return solutions, sigmoids
 
 
 class SVC(KernelMachine, sklearn.svm.SVC):
@@ -79,9 +88,7 @@ class SVC(KernelMachine, sklearn.svm.SVC):
         settings = self._prepare(X)
         classes = [np.flatnonzero((labels == k) & (penalties > 0)) for k in range(n_classes)]
         with self._report_fit(X, y, steps=n_pairs if n_pairs > 1 else N_STAGES + 1) as fit:
-            meter = GapMeter(fit) if n_pairs == 1 else None  # several may run on other threads
-            job = functools.partial(_fit_pair, settings, penalties, seed, meter)
-            solutions, sigmoids = zip(*for_each_pair(job, classes, settings, fit), strict=True)
+            solutions, sigmoids = _fit_pairs(settings, classes, penalties, seed, fit)
             self._review(X, solutions)
             support, table = tabulate(solutions, labels, n_classes)
             n_support = np.bincount(labels[support], minlength=n_classes)

@@ -14,7 +14,7 @@ from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 
 import fastml
-from fastml.svm import SVC, OneClassSVM, _solver
+from fastml.svm import SVC, OneClassSVM, _small_pairs, _solver
 from tests.processes import needs_signals
 from tests.reference import svm as reference
 from tests.samples import blobs
@@ -354,3 +354,46 @@ def test_a_model_without_support_vectors_predicts(kernel, form):
     model = SVC(kernel=kernel, tol=3).fit(form(X), y)
     assert model.n_support_.tolist() == [0, 0]
     assert (model.decision_function(X) == 0).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kernel", [*KERNELS, "precomputed"])
+@pytest.mark.parametrize("filled", [1.0, 0.1])
+@pytest.mark.parametrize("more", [{}, {"C": 1e-3}, {"max_iter": 9}, {"tol": 1e-300}], ids=str)
+def test_many_small_classes_get_the_model_of_the_general_solver(kernel, filled, more, monkeypatch):
+    monkeypatch.setattr(_small_pairs, "_PAIRS_PER_TASK", 3)
+    X, y = two_classes(70, 30, filled=filled)[0], np.arange(70) ** 2 % 13
+    X = X @ X.T if kernel == "precomputed" else X
+    model = SVC(kernel=kernel, class_weight={0: 0, 3: 0, 4: 2}, **more)
+    weights = np.resize([1.0, 0.5, 2.0, 0.0, 1.0], len(y))
+    quick = dict(vars(model.fit(X, y, weights)))
+    monkeypatch.setattr(_small_pairs, "_FEWEST_CLASSES", 99)
+    model.fit(X, y, weights)
+    for name in "support_", "dual_coef_", "intercept_", "n_iter_", "fit_status_":
+        assert_array_equal(quick[name], getattr(model, name), err_msg=name)
+
+
+def test_a_few_sparse_queries_are_checked_like_many():
+    X, y = two_classes(60, 30, filled=0.2)
+    model = SVC().fit(sparse.csr_array(X), y)
+
+    def query(values, features, starts=(0, 1, 3)):
+        rows = sparse.csr_array((2, 30))
+        rows.data, rows.indices, rows.indptr = map(np.array, (values, features, starts))
+        return model.decision_function(rows)
+
+    dense = np.zeros((2, 30))
+    dense[0, 7], dense[1, 2] = 1.0, 3.0
+    expected = model.decision_function(dense)
+    assert_array_equal(query([1.0, 3.0, 0.0], [7, 2, 5]), expected)
+    assert_array_equal(query([1.0, 0.0, 3.0], [7, 5, 2]), expected)
+    assert_array_equal(query([1.0, 1.0, 2.0], [7, 2, 2]), expected)
+    for features, starts in (
+        ([7, 2, 30], [0, 1, 3]),
+        ([-1, 2, 5], [0, 1, 3]),
+        ([1, 2, 5], [0, 4, 3]),
+    ):
+        with pytest.raises(ValueError, match="corrupt"):
+            query([1.0, 1.0, 1.0], features, starts)
+    with pytest.raises(ValueError, match="NaN"):
+        query([1.0, np.nan, 1.0], [7, 2, 5])

@@ -13,4 +13,8 @@ def _fit_and_predict() -> None:
         SVC(kernel=kernel).fit(rows, np.arange(len(X)) % 2).predict(rows)
 
 
-JOBS: list[Callable[[], object]] = [_fit_and_predict]
+def _fit_small_pairs() -> None:
+    SVC().fit(np.eye(10), np.arange(10) % 5)
+
+
+JOBS: list[Callable[[], object]] = [_fit_and_predict, _fit_small_pairs]

@@ -76,9 +76,8 @@ def _update_residuals(
         falling = simd.where(coefficients > simd.load(work, (LOWER, k), WIDTH), residuals, np.inf)
         best = simd.where(rising >= highest, float(k), best)
         highest, lowest = simd.maximum(rising, highest), simd.minimum(falling, lowest)
-    return _last_best(highest, best + simd.arange(work, WIDTH)), simd.largest(
-        highest
-    ) - simd.smallest(lowest)
+    gap = simd.largest(highest) - simd.smallest(lowest)
+    return _last_best(highest, best + simd.arange(work, WIDTH)), gap
 
 
 @helper
