@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastml._kernels.sgd.losses import LOSSES
 from fastml.linear_model import SGDClassifier
-from fastml.linear_model._sgd import learner
+from fastml.linear_model._sgd import excerpt, learner
 from tests.samples import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -161,7 +161,7 @@ def test_errors_name_their_cause():
 def test_steps_that_touch_every_weight_come_in_short_calls(monkeypatch):
     lengths = []
     monkeypatch.setattr(learner, "take_steps", lambda rows, order, *_: lengths.append(len(order)))
-    model = SGDClassifier(alpha=1, learning_rate="constant", eta0=1, max_iter=1)
+    model = SGDClassifier(alpha=1, learning_rate="constant", eta0=1, max_iter=2)
     model.fit(sparse.eye_array(1000, 2**20), np.arange(1000) % 2)
     assert max(lengths) <= 1 + learner.VALUES_PER_CALL // 2**20
 
@@ -191,3 +191,29 @@ def test_the_average_under_an_l1_penalty_is_the_mean_of_the_steps(form):
     ]
     averaged = SGDClassifier(**parameters, average=True).fit(X_few, y_few)
     assert_allclose(averaged.coef_, np.mean([step.coef_ for step in steps], axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("penalty", ["l2", "elasticnet"])
+@pytest.mark.parametrize("average", [False, True, 50])
+def test_short_batches_of_many_features_learn_as_long_ones(
+    average, penalty, n_classes, dtype, monkeypatch
+):
+    X = sparse.random_array((120, 300), density=0.01, rng=0, format="csr", dtype=dtype)
+    y, found = np.arange(120) % n_classes, []
+    for fewest in 0, np.inf:
+        monkeypatch.setattr(excerpt, "FEWEST_FEATURES", fewest)
+        monkeypatch.setattr(excerpt, "FEATURES_PER_VALUE", 0)
+        model = SGDClassifier("log_loss", penalty=penalty, alpha=0.05, average=average)
+        for batch in np.split(np.arange(120), 4):
+            model.set_params(random_state=0).partial_fit(X[batch], y[batch], range(n_classes))
+            model.coef_.flags.writeable = False
+        found.append(np.column_stack([model.coef_, model.intercept_]))
+    assert_allclose(*found, rtol=0, atol=30 * np.finfo(dtype).eps, strict=True)
+
+
+def test_a_short_batch_notices_a_bad_weight_that_it_does_not_touch():
+    start = np.append(np.zeros(10**5), np.nan)
+    with pytest.raises(ValueError, match="overflow"):
+        SGDClassifier(max_iter=1, tol=None).fit(sparse.eye_array(2, len(start)), [0, 1], start)

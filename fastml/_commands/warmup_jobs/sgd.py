@@ -12,6 +12,7 @@ from fastml.linear_model import SGDClassifier
 
 def _fit(dtype: type) -> None:
     SGDClassifier(max_iter=1, tol=None).fit(np.eye(2, dtype=dtype), [0, 1])
+    SGDClassifier().partial_fit(sparse.eye_array(2, 2**16, dtype=dtype), [0, 1], [0, 1])
 
 
 def _predict_sparse(dtype: type) -> None:

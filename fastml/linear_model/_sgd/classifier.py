@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.linear import LinearClassifier
 from fastml._support.memory import require_memory
+from fastml._support.moments import dense
 from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.bayes import is_first_batch
@@ -24,6 +25,7 @@ from fastml._support.validation import (
     record_features,
     validate,
 )
+from fastml.linear_model._sgd.excerpt import Excerpt, is_short_and_wide
 from fastml.linear_model._sgd.learner import Planes
 from fastml.linear_model._sgd.one_vs_rest import train_all
 from fastml.linear_model._sgd.problem import Problem
@@ -107,7 +109,8 @@ class SGDClassifier(
                 "weights as the class_weight parameter."
             )
         X, y = self._validate(X, y, reset=is_first)
-        is_first_batch(self, classes)  # sets `classes_`, or checks that they stay the same
+        if is_first or not np.array_equal(classes, self.classes_):
+            is_first_batch(self, classes)  # sets `classes_`, or checks that they stay the same
         if unknown := set(np.unique(y).tolist()) - set(self.classes_.tolist()):
             raise ValueError(f"y has labels that are not in classes: {sorted(unknown)}.")
         state = self.__dict__
@@ -153,7 +156,7 @@ class SGDClassifier(
         return validate(self, X, y, reset=reset, accept_sparse="csr", dtype=FLOATS, order="C")
 
     def _starting_planes(self, X: Any, coef: Any, intercept: Any) -> Planes:
-        """Return checked copies, or zeros."""
+        """Return the given planes once they are checked, or zeros. They must not be written to."""
         n_classes, n_features = len(self.classes_), X.shape[1]
         if n_classes < 2:
             raise ValueError(
@@ -168,7 +171,7 @@ class SGDClassifier(
         if coef is None:
             coef = np.zeros((n_learners, n_features), X.dtype)
         else:
-            coef = np.array(coef.toarray() if sparse.issparse(coef) else coef, X.dtype, order="C")
+            coef = np.require(np.asarray(dense(coef)), X.dtype, ["C", "A"])
         intercept = np.array(np.zeros(n_learners) if intercept is None else intercept, X.dtype)
         if n_learners == 1:
             coef, intercept = coef.reshape(1, -1), np.atleast_1d(intercept)
@@ -185,9 +188,19 @@ class SGDClassifier(
             weights = check_sample_weight(
                 weights, X, dtype=np.float64, allow_all_zero_weights=self.early_stopping
             )
-        problem = Problem(self, X, y, weights)
+        excerpt = None
+        # Stopping rules and reports read all the weights.
+        if max_epochs == 1 and is_short_and_wide(X) and not (self.verbose or self.early_stopping):
+            excerpt = Excerpt(X, latest, average)
+            latest, average = excerpt.latest, excerpt.average
+        else:
+            latest = latest.copy()
+            average = average.copy() if self.average else latest
+        problem = Problem(self, excerpt.X if excerpt else X, y, weights)
         with self._report_fit(X, y, steps=len(latest.coef)) as task:
             self.n_iter_ = train_all(self, problem, latest, average, max_epochs, task)
             self.t_ += self.n_iter_ * len(problem.members)
+            if excerpt:
+                latest, average = excerpt.whole()
             self.coef_, self.intercept_ = average
             self._latest = (latest.coef, latest.intercept) if self.average else None

@@ -25,6 +25,9 @@ class Planes(NamedTuple):
         """Return views of one learner's weights, (features,), and of its intercept, (1,)."""
         return Planes(self.coef[k], self.intercept[k : k + 1])
 
+    def copy(self) -> "Planes":
+        return Planes(self.coef.copy(), self.intercept.copy())
+
 
 class Learner:
     """Moves one plane, and its average over the steps, in place. Each is a row of the model."""
@@ -69,7 +72,7 @@ class Learner:
         if latest.coef.dtype == np.float32:
             is_finite = bool(np.isfinite(latest.coef).all())
         if not (is_finite and math.isfinite(latest.intercept[0])):
-            raise _overflow_error(epoch)
+            raise overflow_error(epoch)
 
     def train(self, max_epochs: int, seed: int, task: Task, abandoned: threading.Event) -> int:
         """Run epochs until the stopping rule holds. Returns how many it took."""
@@ -120,7 +123,7 @@ class Learner:
                 take_steps(problem.rows, order[start : start + block], self.weights, self.table)
         objective = (float(state["loss_sum"]) + float(state["penalty_sum"])) / len(order)
         if not (math.isfinite(objective) or settle(self.weights, self.table)):
-            raise _overflow_error(epoch)
+            raise overflow_error(epoch)
         accuracy = self._held_out_accuracy()
         if self.model.verbose:
             self._describe(epoch, len(order), objective, accuracy)
@@ -150,7 +153,7 @@ class Learner:
         return f"{time.time() - self.started:.2f}"
 
 
-def _overflow_error(epoch: int) -> ValueError:
+def overflow_error(epoch: int) -> ValueError:
     return ValueError(
         f"Floating-point under-/overflow occurred at epoch #{epoch}. Scaling input data with "
         "StandardScaler or MinMaxScaler might help."
