@@ -1,7 +1,7 @@
 """LogisticRegression."""
 
 import inspect
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sklearn.linear_model
@@ -13,6 +13,7 @@ from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.linear import LinearClassifier
 from fastml._support.moments import dense
 from fastml._support.sklearn_compat.linear import (
+    Regularisation,
     read_regularisation,
     route_to_callbacks,
     translate_parameters,
@@ -21,6 +22,14 @@ from fastml.linear_model._reporting import report_fit
 from fastml.linear_model._solvers.examples import read_examples
 from fastml.linear_model._solvers.fitting import Goal, fit_weights
 from fastml.linear_model._solvers.problem import Penalty
+
+
+class _Plan(NamedTuple):
+    kind: int
+    n_outputs: int
+    penalty: Penalty
+    dtype: Any  # of the weights
+    start: np.ndarray | None
 
 
 class LogisticRegression(
@@ -49,25 +58,13 @@ class LogisticRegression(
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the weights. `params` are metadata for callbacks."""
-        strength, l1_ratio, intercept_scaling = read_regularisation(self, X)
+        regularisation = read_regularisation(self, X)
         X, y, labels, weights, class_weights = read_examples(self, X, y, sample_weight)
-        n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-        bias, dtype, start = np.inf, X.dtype, None
+        kind, n_outputs, penalty, dtype, start = self._plan(regularisation, X)
         if self.solver == "liblinear":
-            if n_outputs > 1:
-                raise ValueError(
-                    "The 'liblinear' solver does not support multiclass classification "
-                    "(n_classes >= 3). Choose another, or wrap the model in OneVsRestClassifier."
-                )
-            bias, dtype, weights = intercept_scaling, np.float64, np.maximum(weights, 0)
-        elif self.warm_start and hasattr(self, "coef_"):
-            start = self._last_point((n_outputs, X.shape[1] + 1))
+            weights = np.maximum(weights, 0)
         if self.class_weight is not None:
             weights = weights * class_weights[labels]
-        penalty = Penalty(
-            strength * (1 - l1_ratio), strength * l1_ratio, bias if self.fit_intercept else 0.0
-        )
-        kind = LOGISTIC if n_outputs == 1 else SOFTMAX
         goal = Goal(kind, labels, weights, np.ones(n_outputs), penalty)
         metadata = route_to_callbacks(self, sample_weight, params)
         with report_fit(self, X, y, metadata) as fit:
@@ -99,6 +96,24 @@ class LogisticRegression(
     def set_callbacks(self, *callbacks: Any) -> Self:
         """Set callbacks, which follow the fit whatever the `solver`."""
         return CallbackSupportMixin.set_callbacks(self, *callbacks)
+
+    def _plan(self, regularisation: Regularisation, X: Any) -> _Plan:
+        strength, l1_ratio, intercept_scaling = regularisation
+        n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
+        bias, dtype, start = np.inf, X.dtype, None
+        if self.solver == "liblinear":
+            if n_outputs > 1:
+                raise ValueError(
+                    "The 'liblinear' solver does not support multiclass classification "
+                    "(n_classes >= 3). Choose another, or wrap the model in OneVsRestClassifier."
+                )
+            bias, dtype = intercept_scaling, np.float64
+        elif self.warm_start and hasattr(self, "coef_"):
+            start = self._last_point((n_outputs, X.shape[1] + 1))
+        penalty = Penalty(
+            strength * (1 - l1_ratio), strength * l1_ratio, bias if self.fit_intercept else 0.0
+        )
+        return _Plan(LOGISTIC if n_outputs == 1 else SOFTMAX, n_outputs, penalty, dtype, start)
 
     def _last_point(self, shape: tuple[int, int]) -> np.ndarray:
         intercepts = self.intercept_ if self.fit_intercept else np.zeros(self.coef_.shape[0])

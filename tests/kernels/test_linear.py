@@ -12,7 +12,7 @@ from fastml._kernels.linear.curvature import sample_rows
 from fastml._kernels.linear.history import Ring, remove_known, restore_known
 from fastml._kernels.linear.line_search import best_length
 from fastml.linear_model._solvers.design import Design, as_rows
-from fastml.linear_model._solvers.preconditioners import Blocks
+from fastml.linear_model._solvers.preconditioners import Blocks, curved_products
 from fastml.linear_model._solvers.problem import Penalty, Problem
 from fastml.linear_model._solvers.small import SmallNewton
 from tests.reference import linear as twin
@@ -65,7 +65,13 @@ def test_the_blocks_invert_the_hessian(kind, form, bias):
     point, nudge = np.random.default_rng(1).normal(0, 0.2, (2, *problem.shape))
     nudge[:, -1] *= bool(bias)
     change = (problem.evaluate(point + 1e-7 * nudge)[1] - problem.evaluate(point)[1]) / 1e-7
-    assert_allclose(Blocks(problem, len(X)).solve(change), nudge, atol=1e-5)
+    assert_allclose(
+        Blocks(
+            problem, len(X), lambda k: curved_products(problem, problem.design.means, len(X), k)
+        ).solve(change),
+        nudge,
+        atol=1e-5,
+    )
 
 
 def test_a_sample_keeps_the_heavy_rows_and_the_total():

@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite
 
 from fastml._kernels.linear.curvature import add_column_sums
 from fastml._kernels.linear.rows import STRIP, TILE, Rows
+from fastml._support.moments import dense
 from fastml._support.sums import sum_tasks
 
 # A task's work, in values read for one output. It must outweigh the table that it hands back.
@@ -70,16 +71,24 @@ class Design:
         large = np.flatnonzero(sizes > HEAVY_TAIL)
         if not len(large):
             return sizes
-        sample = self.X[np.linspace(0, self.n_rows - 1, min(SAMPLED_ROWS, self.n_rows), dtype=int)]
-        sample = sample[:, large].toarray() if self.is_sparse else sample[:, large]
+        sample = dense(self.some_rows()[:, large])
         sample = np.sort(abs(sample - (np.median(sample, axis=0) if about_centre else 0)), axis=0)
         # The median of those that are not zero, since most values of a sound column may be.
         middles = (np.count_nonzero(sample == 0, axis=0) + len(sample) - 1) // 2
         sizes[large] = np.minimum(sizes[large], HEAVY_TAIL * sample[middles, range(len(large))])
         return sizes
 
+    def some_rows(self) -> Any:
+        return self.X[np.linspace(0, self.n_rows - 1, min(SAMPLED_ROWS, self.n_rows), dtype=int)]
+
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the variance of each column, for weights (n,) that add up to one."""
+        means, squares = self.column_sums(weights)
+        # The difference is good to no more than this share of the squares.
+        return means.copy(), np.maximum(squares - means**2, 1e-14 * squares)
+
+    def column_sums(self, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted sums of the columns, above those of their squares."""
         width = round_up(self.n_features, STRIP)
 
         def sum_block(start: int, stop: int) -> np.ndarray:
@@ -88,11 +97,7 @@ class Design:
             return sums
 
         sums = self.sum_blocks(sum_block, 2 * width)
-        means, squares = (sums.reshape(width, 2).T if self.is_sparse else sums)[
-            :, : self.n_features
-        ]
-        # The difference is good to no more than this share of the squares.
-        return means.copy(), np.maximum(squares - means**2, 1e-14 * squares)
+        return (sums.reshape(width, 2).T if self.is_sparse else sums)[:, : self.n_features]
 
     def sum_blocks(
         self, task: Callable[[int, int], np.ndarray], table_size: int, n_outputs: int = 1

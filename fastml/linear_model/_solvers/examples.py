@@ -28,11 +28,7 @@ def read_examples(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Example
         options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
         X, y = validate(estimator, X, y, dtype=[np.float64, np.float32], **options)
     classes, labels = _number_classes(y)
-    if len(classes) < 2:
-        raise ValueError(
-            "This solver needs samples of at least 2 classes in the data, but the data contains "
-            f"only one class: {classes[0]}"
-        )
+    require_two_classes(classes)
     estimator.classes_ = classes
     if sample_weight is None:
         weights = np.broadcast_to(1.0, len(y))
@@ -49,6 +45,14 @@ def read_examples(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Example
         if not (np.isfinite(class_weights) & (class_weights >= 0)).all():
             raise ValueError(f"Class weights must be finite and not negative: {class_weights}.")
     return Examples(X, y, labels, weights, class_weights)
+
+
+def require_two_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            "This solver needs samples of at least 2 classes in the data, but the data contains "
+            f"only one class: {classes[0]}"
+        )
 
 
 def _number_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

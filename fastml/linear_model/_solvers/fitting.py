@@ -35,12 +35,18 @@ def fit_weights(
 
     `start` is a point (K, d + 1). Return the number of iterations.
     """
-    name = type(estimator).__name__
     with one_blas_thread(), np.errstate(all="ignore"):
-        problem = _pose(X, goal, name)
-        solver = _choose_solver(problem)(
-            problem, _first_point(problem, start), float(estimator.tol)
-        )
+        problem = _pose(X, goal, type(estimator).__name__)
+        return run_solver(estimator, problem, _choose_solver(problem), fit, dtype, start)
+
+
+def run_solver(
+    estimator: Any, problem: Problem, new_solver: Any, fit: Task, dtype: Any, start: Any
+) -> int:
+    """Like `fit_weights`, for a problem that is posed."""
+    name = type(estimator).__name__
+    with np.errstate(all="ignore"):
+        solver = new_solver(problem, _first_point(problem, start), float(estimator.tol))
 
         def attributes() -> dict[str, np.ndarray]:
             coef = solver.point[:, :-1].astype(dtype)
@@ -62,26 +68,28 @@ def fit_weights(
     if solver.has_failed or not is_over:
         cause = _likely_cause(problem, solver.has_failed)
         message = f"{convergence_headline(estimator, n_iterations)} {cause}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=6)
+        warnings.warn(message, ConvergenceWarning, stacklevel=7)
     return n_iterations
+
+
+def require_room(name: str, n_outputs: int, n_rows: int, n_features: int) -> None:
+    size = 8 * n_outputs * ((2 * MEMORY + 8) * n_features + 3 * n_rows)
+    job = f"{name} with {n_outputs:,} output(s) and {n_features:,} features"
+    require_memory(size, job, "Use fewer classes or features.")
 
 
 def _pose(X: Any, goal: Goal, name: str) -> Problem:
     """Divide the objective by the total weight, which is the scale that `tol` refers to."""
-    (n_rows, n_features), n_outputs = X.shape, len(goal.boosts)
-    size = 8 * n_outputs * ((2 * MEMORY + 8) * n_features + 3 * n_rows)
-    job = f"{name} with {n_outputs:,} output(s) and {n_features:,} features"
-    require_memory(size, job, "Use fewer classes or features.")
+    require_room(name, len(goal.boosts), *X.shape)
     total = float(goal.weights.sum())
     if goal.weights.min() < 0:
         raise ValueError("Negative values in sample_weight leave the loss without a minimum.")
     if not 0 < total < np.inf:
         raise ValueError(f"The sample and class weights must have a positive sum, not {total}.")
-    weights, (l2, l1, bias) = goal.weights / total, goal.penalty
+    weights, penalty = goal.weights / total, goal.penalty.over(total)
     design = Design(X, weights, name)
-    if bias == np.inf:
-        design.remove_offsets(weights, L1_OFFSET if l1 else SMOOTH_OFFSET)
-    penalty = Penalty(l2 / total, l1 / total, float(bias))
+    if penalty.bias == np.inf:
+        design.remove_offsets(weights, L1_OFFSET if penalty.l1 else SMOOTH_OFFSET)
     return Problem(design, goal.kind, goal.labels, weights, goal.boosts, penalty)
 
 

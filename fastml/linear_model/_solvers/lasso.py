@@ -55,44 +55,17 @@ class Lasso:
         density = design.n_values / (design.n_rows * design.n_features)
         is_small = design.n_rows * count**2 < 1e7
         if is_small or count <= min(MOST_HESSIAN_WEIGHTS, PRODUCTS_PER_VALUE * density):
-            _descend_with_hessian(model, self._hessian(outputs, features, model.l2))
+            self._descend_by_hessian(outputs, features, model)
         else:
             self._descend_by_columns(outputs, features, model)
 
-    def _hessian(self, outputs: np.ndarray, features: np.ndarray, l2: np.ndarray) -> np.ndarray:
-        problem, design, count = self._problem, self._problem.design, len(features)
-        curvatures = problem.loss.curvatures
-        if problem.is_softmax:
-            curvatures = np.array([problem.curvatures(k) for k in range(len(curvatures))])
-        present = slice(outputs[0], outputs[-1] + 1)
-        bent = np.flatnonzero(curvatures[present].any(axis=0))
-        used, places = np.unique(np.minimum(features, design.n_features - 1), return_inverse=True)
-        X = design.X[:, used] if design.is_sparse else design.X
-        columns = places if design.is_sparse else used[places]
-        is_intercept = features == design.n_features
-        edges = np.searchsorted(outputs, np.arange(len(curvatures) + 1))
-        inverse_roots = np.sqrt(problem.inverse_weights()) if problem.is_softmax else np.empty(0)
-        per_block = max(VALUES_PER_BLOCK // count, 256)
+    def _hessian(self, outputs: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return working_hessian(self._problem, outputs, features)
 
-        def multiply(start: int) -> np.ndarray:
-            rows = bent[start : start + per_block]
-            block = np.asarray(dense(X[rows]).take(columns, axis=1), float)
-            block[:, is_intercept] = 1.0
-            if problem.is_softmax:  # what one class gains, the others lose
-                shares = (problem.loss.curvatures[:, rows] * inverse_roots[rows]).T.take(outputs, 1)
-                shares *= block
-                products = -(shares.T @ shares)
-            else:
-                products = np.zeros((count, count))
-            for k in range(present.start, present.stop):
-                own = slice(edges[k], edges[k + 1])
-                scaled = block[:, own] * np.sqrt(curvatures[k, rows, None])
-                products[own, own] = scaled.T @ scaled
-            return products
-
-        hessian = sum_tasks(multiply, range(0, max(len(bent), 1), per_block), 8 * count**2)
-        hessian.reshape(-1)[:: count + 1] += l2
-        return hessian
+    def _descend_by_hessian(self, outputs: np.ndarray, features: np.ndarray, model: Model) -> None:
+        hessian = self._hessian(outputs, features)
+        hessian.reshape(-1)[:: len(hessian) + 1] += model.l2
+        _minimise(model, hessian)
 
     def _descend_by_columns(self, outputs: np.ndarray, features: np.ndarray, model: Model) -> None:
         problem, transposed = self._problem, self._transposed
@@ -129,7 +102,42 @@ class Lasso:
         return as_rows(sparse.vstack([*parts, ones], format="csr"))
 
 
-def _descend_with_hessian(model: Model, hessian: np.ndarray) -> None:
+def working_hessian(problem: Problem, outputs: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Return the Hessian of the loss, for the weights of a working set."""
+    design, count = problem.design, len(features)
+    curvatures = problem.loss.curvatures
+    if problem.is_softmax:
+        curvatures = np.array([problem.curvatures(k) for k in range(len(curvatures))])
+    present = slice(outputs[0], outputs[-1] + 1)
+    bent = np.flatnonzero(curvatures[present].any(axis=0))
+    used, places = np.unique(np.minimum(features, design.n_features - 1), return_inverse=True)
+    X = design.X[:, used] if design.is_sparse else design.X
+    columns = places if design.is_sparse else used[places]
+    is_intercept = features == design.n_features
+    edges = np.searchsorted(outputs, np.arange(len(curvatures) + 1))
+    inverse_roots = np.sqrt(problem.inverse_weights()) if problem.is_softmax else np.empty(0)
+    per_block = max(VALUES_PER_BLOCK // count, 256)
+
+    def multiply(start: int) -> np.ndarray:
+        rows = bent[start : start + per_block]
+        block = np.asarray(dense(X[rows]).take(columns, axis=1), float)
+        block[:, is_intercept] = 1.0
+        if problem.is_softmax:  # what one class gains, the others lose
+            shares = (problem.loss.curvatures[:, rows] * inverse_roots[rows]).T.take(outputs, 1)
+            shares *= block
+            products = -(shares.T @ shares)
+        else:
+            products = np.zeros((count, count))
+        for k in range(present.start, present.stop):
+            own = slice(edges[k], edges[k + 1])
+            scaled = block[:, own] * np.sqrt(curvatures[k, rows, None])
+            products[own, own] = scaled.T @ scaled
+        return products
+
+    return sum_tasks(multiply, range(0, max(len(bent), 1), per_block), 8 * count**2)
+
+
+def _minimise(model: Model, hessian: np.ndarray) -> None:
     """Let sweeps find which weights are zero, and solve for the others at once.
 
     Sweeps alone crawl where columns are correlated.

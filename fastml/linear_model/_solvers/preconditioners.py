@@ -8,6 +8,9 @@ scatter about it plus the weights' penalty, and c the intercept's penalty, an ou
     | h m'         h + c |
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -56,14 +59,12 @@ class Preconditioner:
 class Diagonal(Preconditioner):
     """Takes the columns to be uncorrelated. It costs one pass over X."""
 
-    def __init__(self, problem: Problem, is_first: bool) -> None:
-        design, n_outputs = problem.design, problem.shape[0]
-        curvatures = sum(map(problem.curvatures, range(n_outputs)), np.zeros(1)) / n_outputs
-        total = curvatures.sum()
-        if is_first or total < LEAST_CURVATURE:
-            means, variances = design.means, design.variances
-        else:
-            means, variances = design.moments(curvatures / total)
+    def __init__(
+        self, problem: Problem, total: float, means: Any = None, variances: Any = None
+    ) -> None:
+        """Take the rows' total curvature, and the moments that it weighs: by default, X's own."""
+        if means is None:
+            means, variances = problem.design.means, problem.design.variances
         total = max(total, LEAST_CURVATURE)
         diagonal = problem.penalty.l2 + DIAGONAL_SHARE * total * variances
         # The mix is scaled back to the trace of the true diagonal.
@@ -79,9 +80,11 @@ class Diagonal(Preconditioner):
 class Blocks(Preconditioner):
     """Factorises each output's own Hessian, from about `n_sampled` rows."""
 
-    def __init__(self, problem: Problem, n_sampled: int) -> None:
+    def __init__(self, problem: Problem, n_sampled: int, products: Callable[[int], Any]) -> None:
+        """`products(k)` gives those of `curved_products`, around the means of X."""
+
         def factorise(k: int) -> tuple[float, np.ndarray, np.ndarray]:
-            return _factorise(problem, problem.curvatures(k), n_sampled)
+            return _factorise(problem, products(k), n_sampled)
 
         outputs = range(problem.shape[0])
         is_small = n_sampled * problem.shape[1] ** 2 < FLOPS_PER_TASK
@@ -106,11 +109,15 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     return factor
 
 
-def _factorise(
-    problem: Problem, curvatures: np.ndarray, n_sampled: int
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return one output's total curvature, mean row and the factor of its scatter."""
-    design, width = problem.design, problem.shape[1]
+def mean_curvatures(problem: Problem) -> np.ndarray:
+    """Return each row's curvature, averaged over the outputs."""
+    n_outputs = problem.shape[0]
+    return sum(map(problem.curvatures, range(n_outputs)), np.zeros(1)) / n_outputs
+
+
+def curved_products(problem: Problem, centre: np.ndarray, n_sampled: int, k: int) -> np.ndarray:
+    """Sum z z' times the curvature in output k, where z is a row less `centre`, and then a one."""
+    design, width, curvatures = problem.design, problem.shape[1], problem.curvatures(k)
     is_sampled = n_sampled < design.n_rows
     unit = float(curvatures.sum()) / n_sampled if is_sampled else 0.0
     chosen, masses = np.empty(n_sampled + 1, np.int64), np.empty(n_sampled + 1)
@@ -120,10 +127,17 @@ def _factorise(
     def multiply(start: int) -> np.ndarray:
         part = slice(start, min(start + per_task, count))
         block = np.empty((part.stop - start, width))
-        gather_centred(design.rows, chosen[part], masses[part], design.means, block)
+        gather_centred(design.rows, chosen[part], masses[part], centre, block)
         return block.T @ block
 
-    products = sum_tasks(multiply, range(0, max(count, 1), per_task), 8 * width**2)
+    return sum_tasks(multiply, range(0, max(count, 1), per_task), 8 * width**2)
+
+
+def _factorise(
+    problem: Problem, products: np.ndarray, n_sampled: int
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return one output's total curvature, mean row and the factor of its scatter."""
+    design, width = problem.design, problem.shape[1]
     total = max(products[-1, -1], LEAST_CURVATURE)
     drift = products[-1, :-1] / total
     scatter = products[:-1, :-1] - drift[:, None] * products[-1, :-1]

@@ -24,6 +24,10 @@ class Penalty(NamedTuple):
     # vanishes, and with it the penalty. At zero there is no intercept.
     bias: float
 
+    def over(self, total: float) -> "Penalty":
+        """Return the penalty beside a loss that is divided by `total`."""
+        return Penalty(self.l2 / total, self.l1 / total, float(self.bias))
+
 
 class Problem:
     """Evaluates the smooth part of the objective, which is all but the L1 penalty."""
@@ -41,9 +45,9 @@ class Problem:
         n_outputs, n_features = len(boosts), design.n_features
         self.shape = n_outputs, n_features + 1
         self.is_hinge = kind in (SQUARED_HINGE, ROUNDED_HINGE)
-        n_padded = round_up(design.n_rows, TILE)
+        n_padded = round_up(len(labels), TILE)
         padded = np.zeros((2, n_padded))
-        padded[0, : design.n_rows], padded[1, : design.n_rows] = labels, weights
+        padded[:, : len(labels)] = labels, weights
         by_row = [
             np.zeros((n_outputs, n_padded * is_used))
             for is_used in (True, self.is_hinge, kind == ROUNDED_HINGE)

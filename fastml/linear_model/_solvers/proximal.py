@@ -19,11 +19,13 @@ PATIENCE = 2
 class ProximalNewton:
     """`point` is the best so far. `iterate` improves it, and tells whether the search is over."""
 
+    new_lasso = Lasso
+
     def __init__(self, problem: Problem, point: np.ndarray, tol: float) -> None:
         self.problem, self.point, self.tol = problem, point, tol
         self.value, self.gradient = self._evaluate(point)
         self.has_failed = False
-        self._lasso = Lasso(problem)
+        self._lasso = self.new_lasso(problem)
         design = problem.design
         self._sizes = np.append(design.variances + design.means**2, 1.0)
         self._idle_steps = 0

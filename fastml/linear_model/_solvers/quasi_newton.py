@@ -5,13 +5,22 @@ outnumber features that is after every step, which is Newton's method. With many
 diagonal serves, until so many steps have passed that the blocks would have been cheaper.
 """
 
+import functools
+
 import numpy as np
 
 from fastml._kernels.linear.history import Ring, remove_known, restore_known
 from fastml._kernels.linear.line_search import ROUNDING
 from fastml.linear_model._solvers.design import Design
 from fastml.linear_model._solvers.line_search import search_line
-from fastml.linear_model._solvers.preconditioners import Blocks, Diagonal, Preconditioner
+from fastml.linear_model._solvers.preconditioners import (
+    LEAST_CURVATURE,
+    Blocks,
+    Diagonal,
+    Preconditioner,
+    curved_products,
+    mean_curvatures,
+)
 from fastml.linear_model._solvers.problem import Penalty, Problem, is_negligible
 
 STEPS_PER_ITERATION = 10
@@ -31,10 +40,12 @@ REHEARSAL_ITERATIONS = 5
 class QuasiNewton:
     """`point` is the best so far. `iterate` improves it, and tells whether the search is over."""
 
+    rehearses = True
+
     def __init__(self, problem: Problem, point: np.ndarray, tol: float) -> None:
         self._n_sampled = first_sample(problem)
         is_tall = problem.design.n_rows >= REHEARSAL * REHEARSAL_ROWS_PER_FEATURE * problem.shape[1]
-        if is_tall and problem.design.n_values > MANY_VALUES and not point.any():
+        if self.rehearses and is_tall and problem.design.n_values > MANY_VALUES and not point.any():
             point, self._n_sampled = _rehearse(problem), problem.design.n_rows // REHEARSAL
         self.problem, self.point, self.tol = problem, point, tol
         self.value, self.gradient = problem.evaluate(point)
@@ -74,13 +85,24 @@ class QuasiNewton:
         cost = steps_per_blocks(problem, self._n_sampled)
         if isinstance(self._guess, Blocks) or cost <= 2 * self._n_steps + STEPS_PER_ITERATION:
             self._guess = None  # frees the old factors first
-            self._guess, self._n_seen = Blocks(problem, self._n_sampled), 0
+            self._guess, self._n_seen = self._blocks(), 0
             self._n_sampled = min(2 * self._n_sampled, problem.design.n_rows)
             life = max(int(cost), SOFTMAX_STEPS if problem.is_softmax else 1)
         else:
-            self._guess = Diagonal(problem, is_first=self._n_steps == 0)
+            self._guess = self._diagonal()
             life = STEPS_PER_ITERATION
         self._stale_at = self._n_steps + life
+
+    def _blocks(self) -> Blocks:
+        problem, n_sampled = self.problem, self._n_sampled
+        products = functools.partial(curved_products, problem, problem.design.means, n_sampled)
+        return Blocks(problem, n_sampled, products)
+
+    def _diagonal(self) -> Diagonal:
+        problem, curvatures = self.problem, mean_curvatures(self.problem)
+        if (total := curvatures.sum()) < LEAST_CURVATURE or self._n_steps == 0:
+            return Diagonal(problem, total)
+        return Diagonal(problem, total, *problem.design.moments(curvatures / total))
 
     def _direction(self) -> np.ndarray:
         assert self._guess is not None
