@@ -71,7 +71,7 @@ class DecisionTreeClassifier(TreeMixin, KernelEstimator, sklearn.tree.DecisionTr
     def _read_targets(self, y: np.ndarray, weights: np.ndarray) -> Targets:
         classes, labels = number_classes(y)
         n_classes = np.array([len(names) for names in classes], np.intp)
-        self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
+        self.classes_: Any = classes[0] if len(classes) == 1 else classes
         self.n_classes_: Any = n_classes[0] if len(classes) == 1 else n_classes
         if self.class_weight is not None:
             weights = weights * compute_sample_weight(self.class_weight, y)

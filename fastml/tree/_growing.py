@@ -8,9 +8,11 @@ import numpy as np
 
 from fastml._kernels.tree.bins import Bins
 from fastml._kernels.tree.columns import Columns
+from fastml._kernels.tree.crew import Crew
 from fastml._kernels.tree.ends import copy_sorted, label_rows, list_rows, plant
 from fastml._kernels.tree.grower import grow
 from fastml._kernels.tree.medians import Medians
+from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.config import thread_count
 from fastml._support.interruptible import interruptibly
@@ -18,6 +20,7 @@ from fastml._support.memory import memory_limit
 from fastml._support.progress import UNWATCHED, Task
 from fastml.tree._arena import Arena
 from fastml.tree._columns import compacted, count_values
+from fastml.tree._crew import ALONE, Team, count_threads
 from fastml.tree._nodes import Nodes
 from fastml.tree._pruning import pruned
 from fastml.tree._rules import adapt_rules, check_directions, resolve_rules
@@ -160,15 +163,26 @@ def _fill_root(source: Source, table: Table, weights: np.ndarray) -> int:
 
 
 def _steer(space: Workspace, targets: Targets, n_rows: int, fit: Task) -> None:
-    table, features, search, tree, categories = space
-    arguments = table, targets.criterion, features, search, tree, categories, BUDGET
+    table, features, search, tree, categories, teams = space
     n_entries = n_rows * tree.rules["max_features"].item()
     if not isinstance(targets.criterion, Medians):  # which alone pays for a sparse X's zeros
         n_entries = min(n_entries, count_values(table.reader.columns))
     has_long_nodes = n_entries * targets.value_shape[0] > BUDGET
+    n_threads = count_threads(table, targets) if categories is None else 1
+    if n_threads > 1 and n_threads not in teams:
+        teams[n_threads] = Team(table, search, features.directions, n_threads)
+
+    def lead(criterion: Criterion, search: Search, crew: Crew) -> bool:
+        arguments = table, criterion, features, search, tree, crew, categories, BUDGET
+        return interruptibly(has_long_nodes, grow, *arguments)
+
     while True:
         with fit.subtask("nodes") as step:
-            if interruptibly(has_long_nodes, grow, *arguments):
+            if n_threads > 1:
+                is_done = teams[n_threads].run(lead, targets.criterion)
+            else:
+                is_done = lead(targets.criterion, search, ALONE)
+            if is_done:
                 return
         if step.stop_requested:
             tree.rules["max_depth"] = 0  # the nodes that wait become leaves

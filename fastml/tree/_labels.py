@@ -1,10 +1,12 @@
-"""Numbering the classes in y."""
+"""Numbering the classes of each output."""
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
+from fastml._support.classes.labels import number_labels
 
-def number_classes(y: np.ndarray) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+
+def number_classes(y: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Check `y`, (rows, outputs). Return each output's classes, and its rows' class numbers.
 
     scikit-learn's check takes as long as several small trees, and integers cannot fail it.
@@ -12,7 +14,8 @@ def number_classes(y: np.ndarray) -> tuple[tuple[np.ndarray, ...], tuple[np.ndar
     are_integers = y.dtype.kind in "biu"
     if not are_integers:
         check_classification_targets(y)
-    classes, labels = zip(*(np.unique(part, return_inverse=True) for part in y.T), strict=True)
+    outputs = [number_labels(column) for column in y.T]
+    classes = [output.classes.astype(y.dtype) for output in outputs]
     if are_integers and sum(map(len, classes)) > len(y) // 2:
         check_classification_targets(y)  # it may warn that these look like numbers
-    return classes, labels
+    return classes, [output.numbers for output in outputs]

@@ -9,7 +9,7 @@ import numpy as np
 from fastml._kernels.tree.classes import CLASS_LANES, Classes
 from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.few import FEW_ROWS
-from fastml._kernels.tree.means import OUTPUT, Means
+from fastml._kernels.tree.means import OUTPUT, SIDE, Means
 from fastml._kernels.tree.medians import GROUP, LINK, PLACE, Medians
 from fastml._kernels.tree.shares import SHARE
 from fastml._kernels.tree.sorting import LEAST_SPARE
@@ -88,7 +88,8 @@ def value_targets(name: str, y: np.ndarray, weights: np.ndarray, has_units: bool
     if name == "absolute_error":
         criterion = _medians(by_row, listed)
     else:
-        criterion = Means(name == "poisson", by_row.ravel(), listed, np.zeros(len(y), OUTPUT))
+        sums = np.zeros(len(y), OUTPUT), np.zeros(len(y), SIDE)
+        criterion = Means(name == "poisson", by_row.ravel(), listed, *sums)
     is_squared = name == "squared_error"
     squares_sums, units = is_squared and len(y) <= FEW_ROWS, (unit, (1 + is_squared) * unit)
     return Targets(criterion, (len(y), 1), squares_sums, weights, lightest < 0, weight_unit, *units)

@@ -19,6 +19,7 @@ from fastml._kernels.tree.state import SPLIT, TASK, Search
 from fastml._kernels.tree.table import Table
 from fastml._support.memory import require_memory
 from fastml.tree._arena import Arena
+from fastml.tree._crew import Team
 from fastml.tree._nodes import Nodes
 from fastml.tree._targets import Targets
 
@@ -33,6 +34,7 @@ class Workspace(NamedTuple):
     search: Search
     tree: Growth
     categories: Categories | None
+    teams: dict[int, Team]  # by their counts of threads
 
 
 def new_workspace(
@@ -60,7 +62,7 @@ def new_workspace(
     progress, tasks = np.zeros(1, PROGRESS), np.zeros(capacity, TASK)
     tree = Growth(rules.copy(), progress, nodes, values, tasks, frontier)
     categories = None if n_categories is None else _new_categories(n_categories, capacity)
-    return Workspace(table, features, search, tree, categories)
+    return Workspace(table, features, search, tree, categories, {})
 
 
 def _new_categories(counts: np.ndarray, n_nodes: int) -> Categories:

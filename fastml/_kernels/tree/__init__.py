@@ -12,5 +12,6 @@ From the bottom up:
     bins                  a bound on a feature's cuts, which spares most of the sorting
     draws, splitter       the order of the features, and the best cut of a node
     grower, frontier      the whole tree, depth first or best first; `ends` starts and finishes it
+    crew                  several threads in one large node
     pruning, walk         cutting a tree back, and predicting with it
 """

@@ -16,6 +16,7 @@ import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper, subroutine
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.running_sums import running_sums
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
@@ -116,7 +117,7 @@ def _write_codes(column: np.ndarray, highest: np.ndarray, codes: np.ndarray) -> 
         codes[row_of(entry)] = code
 
 
-@helper
+@on_demand
 def bound_score(
     columns: Columns,
     bins: Bins,

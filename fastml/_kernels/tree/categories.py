@@ -4,7 +4,7 @@ For two classes or one numeric target, the best subset is a stretch of the categ
 of their mean targets (Fisher, On Grouping for Maximum Homogeneity, 1958). So the values are
 replaced by their ranks in that order, and searched like any others: O(rows + k log k) more.
 
-Each function here does nothing if `categories` is None, and is then not even compiled.
+Where the grower's `categories` is None, Numba drops the branches that lead here before it compiles.
 """
 
 from typing import NamedTuple
@@ -34,23 +34,19 @@ class Categories(NamedTuple):
 
 
 @helper
-def is_categorical(categories: Categories | None, feature: Integer) -> bool:
-    if categories is None:
-        return False
+def is_categorical(categories: Categories, feature: Integer) -> bool:
     return bool(categories.counts[feature] > 0)
 
 
 @helper
 def replace_by_ranks(
-    categories: Categories | None,
+    categories: Categories,
     feature: Integer,
     criterion: Criterion,
     rows: np.ndarray,
     values: np.ndarray,
 ) -> None:
     """Overwrite the rows' values with their categories' ranks, which start at 1."""
-    if categories is None:
-        return
     table, count = categories.table, categories.counts[feature]
     for code in range(count):
         table[code].weight, table[code].n_rows, table[code].average, table[code].code = (
@@ -114,11 +110,9 @@ def _swap(table: np.ndarray, i: int, j: int) -> None:
 
 @helper
 def draw_sides(
-    categories: Categories | None, state: np.ndarray, values: np.ndarray, has_missing: bool
+    categories: Categories, state: np.ndarray, values: np.ndarray, has_missing: bool
 ) -> tuple[float, bool]:
     """Draw a route that leaves neither side empty. Overwrite `values`, and return their cut."""
-    if categories is None:
-        return np.nan, False
     missing_left, route, n_left = (
         has_missing and draw_integer(state, 0, 2) == 1,
         categories.drawn,
@@ -134,11 +128,9 @@ def draw_sides(
 
 @helper
 def keep_route(
-    categories: Categories | None, node: int, feature: Integer, threshold: float, is_random: bool
+    categories: Categories, node: int, feature: Integer, threshold: float, is_random: bool
 ) -> None:
     """Make a cut of the values that were replaced last the node's route."""
-    if categories is None:
-        return
     route, table = categories.routes[node], categories.table
     for word in range(len(route)):
         route[word] = categories.drawn[word] if is_random else 0
@@ -153,12 +145,8 @@ def keep_route(
 
 
 @helper
-def follow_route(
-    categories: Categories | None, node: int, values: np.ndarray, threshold: float
-) -> float:
+def follow_route(categories: Categories, node: int, values: np.ndarray, threshold: float) -> float:
     """Return the threshold that divides a node's values, which are overwritten if need be."""
-    if categories is None:
-        return threshold
     if categories.routes[node, 0] == NUMERIC:
         return threshold
     _replace_by_sides(categories.routes[node], values)

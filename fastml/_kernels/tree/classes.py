@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, subroutine
+from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import log
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict
 from fastml._kernels.tree.entries import row_of
@@ -155,7 +156,7 @@ def _impurities(
     return (of_side / len(side), of_rest / len(side)) if len(side) > 1 else (of_side, of_rest)
 
 
-@subroutine
+@on_demand
 def _entropies(
     totals: np.ndarray, side: np.ndarray, weight: float, rest_weight: float
 ) -> tuple[float, float]:
@@ -174,7 +175,7 @@ def _bits(total: float, weight: float) -> float:
     return 0.0
 
 
-@helper
+@on_demand
 def _screen_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
     # The rest's squares shrink by subtraction, so they start higher by all that rounding can take.
     doubt = 8 * EPSILON * node.n_rows * len(classes.labels) * node.weight * node.weight
@@ -196,7 +197,7 @@ def _screen_gini(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve)
             offer(sieve, run, cut, side, squares / (side * rest), 2 * doubt / rest)
 
 
-@helper
+@on_demand
 def _screen_entropy(classes: Classes, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
     """One vector holds the eight x log x terms that a row changes, with x a share of the node."""
     lane, ones = simd.arange(run, ENTROPY_TERMS), simd.splat(1.0, ENTROPY_TERMS)

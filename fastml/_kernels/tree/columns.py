@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, kernel, subroutine
+from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.windows import window
 
@@ -113,7 +114,7 @@ def read_one(columns: Columns, feature: Integer, row: np.uint32) -> np.float32:
     return columns.levels[np.uint64(feature), codes[at]] if profile.is_coded else values[at]
 
 
-@subroutine
+@on_demand
 def read_sparse(
     values: np.ndarray,
     indices: np.ndarray,
@@ -144,7 +145,7 @@ def read_sparse(
     return count
 
 
-@helper
+@on_demand
 def spread(values: np.ndarray, their_rows: np.ndarray, rows: np.ndarray) -> None:
     """Move listed values to the places that their rows have in `rows`, with zeros between."""
     n_left = len(their_rows)

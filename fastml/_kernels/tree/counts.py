@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.bins import MOST_BINS
@@ -46,7 +47,7 @@ class Counts(NamedTuple):
     case_of = Classes.case_of  # type: ignore[misc]
 
     def screen(self, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
-        mesh, n_classes, start = sieve.mesh[0], self.n_classes, 0
+        mesh, n_classes = sieve.mesh[0], self.n_classes
         if not self.is_entropy and node.weight <= HEAVIEST_NODE:
             unsplit = node.base / node.weight
             if unsplit + 2 * self.heaviest * mesh.n_cuts < mesh.bar:
@@ -55,37 +56,10 @@ class Counts(NamedTuple):
             if n_present <= MOST_CLASSES:
                 screen_shares(self.votes, window(self.shares, 0, n_present), unsplit, run, sieve)
                 return
-        clear(self.side)
-        steepest = 2.0
-        if self.is_entropy:  # the table climbs fastest at its end
-            whole = np.uint64(node.weight)
-            steepest = self.x_log_x[whole] - self.x_log_x[whole - np.uint64(1)]
-        while start < mesh.n_cuts:
-            sums, n_left = _sums(self), mesh.n_cuts - start
-            n_failing = (mesh.bar - _estimate(self, node, sums)) / (steepest * self.heaviest)
-            if n_failing > n_left:
-                break
-            n_skipped: Any = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP + n_classes)
-            if n_failing > n_skipped:
-                n_skipped = np.int64(n_failing)
-            if n_skipped >= SHORTEST_SKIP + n_classes:
-                add_votes(self, window(run, start, n_skipped), self.side)
-                start += n_skipped
-                continue
-            cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
-            if self.is_entropy:
-                _screen_entropy(self, node, run, sieve, cuts, sums)
-            else:
-                _screen_gini(self, node, run, sieve, cuts, sums)
-            start = cuts[1]
+        _screen_stretches(self, node, run, sieve)
 
     def place_votes(self, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
-        weight = 0
-        for i in range(len(rows)):
-            label, copies = _vote(self, rows[i])
-            votes[0, i], weight = MOST_BINS * np.int64(label) << 8 | copies, weight + int(copies)
-        n_present = list_shares(window(self.totals[0], 0, self.n_classes), float(weight), shares)
-        return n_present if weight <= HEAVIEST_NODE else 0
+        return _place_votes(self, rows, votes, shares)
 
 
 class Sums(NamedTuple):
@@ -95,6 +69,44 @@ class Sums(NamedTuple):
     side_squares: Integer
     rest_squares: Integer
     logs: float  # of x log2(x), over both children
+
+
+@on_demand
+def _screen_stretches(counts: Counts, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
+    mesh, n_classes, start = sieve.mesh[0], counts.n_classes, 0
+    clear(counts.side)
+    steepest = 2.0
+    if counts.is_entropy:  # the table climbs fastest at its end
+        whole = np.uint64(node.weight)
+        steepest = counts.x_log_x[whole] - counts.x_log_x[whole - np.uint64(1)]
+    while start < mesh.n_cuts:
+        sums, n_left = _sums(counts), mesh.n_cuts - start
+        n_failing = (mesh.bar - _estimate(counts, node, sums)) / (steepest * counts.heaviest)
+        if n_failing > n_left:
+            break
+        n_skipped: Any = count_level(run, start, mesh.n_cuts, SHORTEST_SKIP + n_classes)
+        if n_failing > n_skipped:
+            n_skipped = np.int64(n_failing)
+        if n_skipped >= SHORTEST_SKIP + n_classes:
+            add_votes(counts, window(run, start, n_skipped), counts.side)
+            start += n_skipped
+            continue
+        cuts = start, start + min(ROWS_PER_STRETCH + 4 * n_classes, n_left)
+        if counts.is_entropy:
+            _screen_entropy(counts, node, run, sieve, cuts, sums)
+        else:
+            _screen_gini(counts, node, run, sieve, cuts, sums)
+        start = cuts[1]
+
+
+@on_demand
+def _place_votes(counts: Counts, rows: np.ndarray, votes: np.ndarray, shares: np.ndarray) -> int:
+    weight = 0
+    for i in range(len(rows)):
+        label, copies = _vote(counts, rows[i])
+        votes[0, i], weight = MOST_BINS * np.int64(label) << 8 | copies, weight + int(copies)
+    n_present = list_shares(window(counts.totals[0], 0, counts.n_classes), float(weight), shares)
+    return n_present if weight <= HEAVIEST_NODE else 0
 
 
 @helper

@@ -59,8 +59,9 @@ def improve(
             continue
         run = window(padded, start, length + PADDING)
         is_turned = backwards and run[0] >> 32 != run[np.uint64(length - 1)] >> 32
-        turned, follower = window(run, 0, length if is_turned else 0), run[np.uint64(length)]
-        reverse(turned)
+        follower = run[np.uint64(length)]
+        if is_turned:
+            reverse(window(run, 0, length))
         if has_zeros:
             run[np.uint64(length)] = 0
         if _improve_by_run(criterion, search, task, node, run, direction):
@@ -69,8 +70,8 @@ def improve(
             has_improved = True
         if has_zeros:
             run[np.uint64(length)] = follower
-        if is_needed_again:
-            reverse(turned)
+        if is_turned and is_needed_again:
+            reverse(window(run, 0, length))
     return has_improved
 
 

@@ -12,7 +12,7 @@ from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, PADDING, ROW_LANES, first_lanes, rounded_down
-from fastml._kernels.tree.table import Table, count_past_end, mark, marked_lanes
+from fastml._kernels.tree.table import Table, count_past_end, marked_lanes
 
 ALL_ROW_LANES = 2**ROW_LANES - 1
 GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -70,22 +70,25 @@ def divide_rows(table: Table, cut: tuple[float, bool], larger: Record, smaller: 
 
 
 @helper
-def divide_entries(table: Table, larger: Record, smaller: Record) -> None:
-    """Then divide the lists. The smaller child's `first_span` must point to free room."""
-    mark(table.marks, window(table.reader.rows, larger.first_row, larger.n_rows), 0)
-    mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
-    spans, n_kept, n_new = table.spans, 0, 0
-    for span in window(spans, larger.first_span, larger.n_spans):
-        start, length, feature = span.start, int(span.length), span.feature
-        entries = window(table.entries, start, length + PADDING)
-        n_staying = _partition(entries, length, table.marks, table.spare)
-        kept = spans[np.uint64(larger.first_span + n_kept)]
-        kept.start, kept.length, kept.feature = start, n_staying, feature
-        new = spans[np.uint64(smaller.first_span + n_new)]
-        new.start, new.length, new.feature = start + n_staying, length - n_staying, feature
-        n_kept += n_staying > 0
-        n_new += n_staying < length
-    larger.n_spans, smaller.n_spans = n_kept, n_new
+def divide_spans(
+    entries: np.ndarray, kept: np.ndarray, new: np.ndarray, departs: np.ndarray, spare: np.ndarray
+) -> None:
+    """Then divide some lists. The `kept` spans shrink, and the `new` ones get what departs."""
+    for i in range(len(kept)):
+        start, length = kept[i].start, int(kept[i].length)
+        n_staying = _partition(window(entries, start, length + PADDING), length, departs, spare)
+        kept[i].length, new[i].length = n_staying, length - n_staying
+        new[i].start, new[i].feature = start + n_staying, kept[i].feature
+
+
+@helper
+def drop_empty(spans: np.ndarray) -> int:
+    """Move the spans that have entries to the front, and count them."""
+    count = 0
+    for span in spans:
+        spans[np.uint64(count)] = span
+        count += span.length > 0
+    return count
 
 
 @helper

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.xorshift import draw_integer
 
@@ -92,13 +93,13 @@ def postpone(features: Features, feature: int, bound: float) -> None:
     zones.n_postponed += 1
 
 
-@helper
+@on_demand
 def take_postponed(features: Features, to_reach: float) -> tuple[int, int]:
     """Return the feature with the highest bound and its turn; NONE_LEFT, if that falls short."""
     postponed, zones, top = features.postponed, features.zones[0], 0
     for i in range(zones.n_postponed):
         top = i if postponed[i].bound > postponed[top].bound else top
-    if zones.n_postponed == 0 or postponed[top].bound < to_reach:
+    if postponed[top].bound < to_reach:
         return NONE_LEFT, 0
     feature, turn = postponed[top].feature, postponed[top].turn
     zones.n_postponed -= 1

@@ -17,6 +17,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer
 from fastml._kernels.primitives.segregate import MOST_LANES, segregate
 
@@ -81,7 +82,7 @@ def list_entries(
     return count
 
 
-@helper
+@on_demand
 def count_below(entries: np.ndarray, limit: int) -> int:
     """Count the sorted entries that are less than `limit`."""
     count, n_open = 0, len(entries)
@@ -92,7 +93,7 @@ def count_below(entries: np.ndarray, limit: int) -> int:
     return count
 
 
-@helper
+@on_demand
 def reverse(entries: np.ndarray) -> None:
     backwards, low, high = LANES - 1 - simd.arange(entries), 0, len(entries)
     while high - low >= LANES:  # the last two vectors may overlap

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES
 from fastml._kernels.tree.sieve import are_heavy_enough
@@ -65,7 +66,7 @@ def best_threshold(
     return simd.smallest(simd.where(is_best, best_thresholds, np.inf))
 
 
-@helper
+@on_demand
 def best_possible(terms: np.ndarray, n_rows: int, node_weight: float) -> float:
     """Return the squared error's best score for any split of LANES rows or fewer.
 

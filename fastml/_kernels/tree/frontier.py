@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import helper
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import record_type
 
 # `node` is -1 for a leaf that cannot be split.
@@ -22,7 +23,7 @@ class Frontier(NamedTuple):
     shelf: np.ndarray  # (nodes, 2): the tasks of each leaf's children
 
 
-@helper
+@on_demand
 def put_on_shelf(frontier: Frontier, node: int, gain: float, children: np.ndarray) -> None:
     """Add a leaf, with the tasks of its two children or with none."""
     for i in range(len(children)):
@@ -34,7 +35,7 @@ def put_on_shelf(frontier: Frontier, node: int, gain: float, children: np.ndarra
     frontier.size[0] += 1
 
 
-@helper
+@on_demand
 def take_from_shelf(frontier: Frontier, tasks: np.ndarray) -> int:
     """Start `tasks` with the children of the leaf that gains most. Count them: two or none."""
     heap = frontier.heap

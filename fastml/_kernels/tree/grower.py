@@ -15,13 +15,14 @@ from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.categories import Categories, follow_route
+from fastml._kernels.tree.crew import Crew, divide_together, is_worth_sharing
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
-from fastml._kernels.tree.dividing import divide_entries, divide_rows
+from fastml._kernels.tree.dividing import divide_rows, divide_spans, drop_empty
 from fastml._kernels.tree.draws import Features
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
 from fastml._kernels.tree.splitter import find_split
 from fastml._kernels.tree.state import Criterion, Search
-from fastml._kernels.tree.table import Table, read_values
+from fastml._kernels.tree.table import Table, mark, read_values
 
 # A leaf's children are -1, and its other split fields mean nothing.
 NODE = record_type(
@@ -49,6 +50,7 @@ def grow(
     features: Features,
     search: Search,
     tree: Growth,
+    crew: Crew,
     categories: Categories | None,
     budget: int,
 ) -> bool:
@@ -77,7 +79,9 @@ def grow(
                 features.order
             )
             trusted = _trusted(node, rules)
-            find_split(table, criterion, rules, features, search, task, trusted, number, categories)
+            find_split(
+                table, criterion, rules, features, search, crew, task, trusted, number, categories
+            )
             gain = node.weight / nodes[0].weight * split.decrease
             is_split = split.score > -np.inf and gain + EPSILON >= rules.min_decrease
         if is_split:
@@ -85,9 +89,10 @@ def grow(
             nodes[number].missing_left = split.missing_left
             _add_tasks(tasks, top, number, split.middle, features.directions[split.feature])
             read_values(table.reader, task.first_row, len(rows), split.feature, True)
-            values = window(table.reader.values, 0, len(rows))
-            split.threshold = follow_route(categories, number, values, split.threshold)
-            _divide(table, rules, progress, split, tasks[top + 1], tasks[top])
+            if categories is not None:
+                values = window(table.reader.values, 0, len(rows))
+                split.threshold = follow_route(categories, number, values, split.threshold)
+            _divide(table, crew, rules, progress, split, tasks[top + 1], tasks[top])
         if rules.max_leaves:
             put_on_shelf(tree.frontier, number, gain, window(tasks, top, 2 * is_split))
         elif is_split:
@@ -152,12 +157,32 @@ def _add_tasks(tasks: np.ndarray, top: int, parent: int, middle: float, directio
 
 @helper
 def _divide(
-    table: Table, rules: Record, progress: Record, split: Record, left: Record, right: Record
+    table: Table,
+    crew: Crew,
+    rules: Record,
+    progress: Record,
+    split: Record,
+    left: Record,
+    right: Record,
 ) -> None:
     larger, smaller = (left, right) if 2 * split.n_left > left.n_rows else (right, left)
     divide_rows(table, (split.threshold, split.missing_left), larger, smaller)
     smaller.first_span, smaller.n_spans = progress.spans_end, 0
     if larger.n_spans and larger.n_rows > rules.few_rows and _may_split(rules, larger):
-        divide_entries(table, larger, smaller)
+        _divide_lists(table, crew, larger, smaller)
     progress.spans_end += smaller.n_spans
     left.spans_end = right.spans_end = progress.spans_end
+
+
+@helper
+def _divide_lists(table: Table, crew: Crew, larger: Record, smaller: Record) -> None:
+    """The smaller child's `first_span` must point to free room."""
+    mark(table.marks, window(table.reader.rows, larger.first_row, larger.n_rows), 0)
+    mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
+    kept = window(table.spans, larger.first_span, larger.n_spans)
+    new = window(table.spans, smaller.first_span, larger.n_spans)
+    if is_worth_sharing(crew, larger.n_rows + smaller.n_rows, len(kept)):
+        divide_together(table, crew, larger, smaller)
+    else:
+        divide_spans(table.entries, kept, new, table.marks, table.spare)
+    larger.n_spans, smaller.n_spans = drop_empty(kept), drop_empty(new)

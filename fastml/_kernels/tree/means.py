@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import helper, subroutine
+from fastml._kernels._jit import helper
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, record_type
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge
 from fastml._kernels.tree.entries import row_of, value_of
@@ -18,9 +19,8 @@ from fastml._kernels.tree.sieve import Sieve, offer
 from fastml._kernels.tree.variance import Spread, screen_variance
 
 # One output of the current node. Sums are weighted, and of targets less the centre.
-OUTPUT = record_type(
-    centre="f8", lowest="f8", highest="f8", total="f8", average="f8", side="f8", side_squares="f8"
-)
+OUTPUT = record_type(centre="f8", lowest="f8", highest="f8", total="f8", average="f8")
+SIDE = record_type(total="f8", squares="f8")
 LN2 = math.log(2.0)
 # Beyond this, rounding would reach 2^-12 of the variance.
 DANGEROUS_OFFSET = 2.0**40
@@ -31,6 +31,7 @@ class Means(NamedTuple):
     targets: np.ndarray  # flat: the outputs of row 0, then those of row 1
     weights: np.ndarray  # empty if all are 1
     outputs: np.ndarray
+    side: np.ndarray  # a SIDE for each output
 
     def summarise(self, rows: np.ndarray, value: np.ndarray) -> Summary:
         outputs, n_rows, is_centred = self.outputs, len(rows), False
@@ -56,7 +57,8 @@ class Means(NamedTuple):
             value[k, 0] = output.centre + output.average
             unsplit += output.total * output.average
         if self.is_poisson and squares != 0:
-            return _summarise_poisson(self, rows, weight, squares)
+            impurity, unsplit, slack = _summarise_poisson(self, rows, weight, squares)
+            return Summary(n_rows, weight, impurity, unsplit, np.inf, 0.0, 1.0, slack)
         impurity, slack = variance / len(outputs), 16 * EPSILON * n_rows * squares
         return Summary(n_rows, weight, impurity, squares, squares, -unsplit, 1.0, slack)
 
@@ -77,18 +79,19 @@ class Means(NamedTuple):
         outputs, weight = self.outputs, before[1] + added
         rest_weight = node.weight - weight
         if self.is_poisson:
-            score = _poisson_score(outputs, node, weight)
+            score = _poisson_score(outputs, self.side, node, weight)
         else:
             side_gain = rest_gain = 0.0
-            for output in outputs:
-                side_gain += output.side * output.side
-                rest_gain += (output.total - output.side) * (output.total - output.side)
+            for k in range(len(outputs)):
+                moved, rest = self.side[k].total, outputs[k].total - self.side[k].total
+                side_gain, rest_gain = side_gain + moved * moved, rest_gain + rest * rest
             score = side_gain / weight + rest_gain / rest_weight
         if score < to_beat:
             return Verdict(score, weight, 0.0, 0.0, 0.0, 0.0)
         side_impurity, rest_impurity = squares / weight, (node.base - squares) / rest_weight
-        for output in outputs:
-            side_mean, rest_mean = output.side / weight, (output.total - output.side) / rest_weight
+        for k in range(len(outputs)):
+            moved = self.side[k].total
+            side_mean, rest_mean = moved / weight, (outputs[k].total - moved) / rest_weight
             side_impurity -= side_mean * side_mean
             rest_impurity -= rest_mean * rest_mean
         side_impurity, rest_impurity = side_impurity / len(outputs), rest_impurity / len(outputs)
@@ -96,9 +99,9 @@ class Means(NamedTuple):
             # Each child's own deviance would take a pass over its rows. Their mean serves as well.
             decrease = max(score - node.base, 0.0) * LN2 / (node.weight * len(outputs))
             side_impurity = rest_impurity = node.impurity - decrease
-        first = outputs[0]
-        side_value = first.centre + first.side / weight
-        rest_value = first.centre + (first.total - first.side) / rest_weight
+        first, moved = outputs[0], self.side[0].total
+        side_value = first.centre + moved / weight
+        rest_value = first.centre + (first.total - moved) / rest_weight
         return Verdict(score, weight, side_impurity, rest_impurity, side_value, rest_value)
 
     def judge_alone(self, node: Summary, side: np.ndarray, to_beat: float) -> Verdict:
@@ -150,20 +153,20 @@ def _add_to_side(means: Means, entries: np.ndarray, afresh: bool) -> tuple[float
     """Return the weight of the entries, and the squares of the whole side over all outputs."""
     weight = all_squares = 0.0
     for k, output in enumerate(means.outputs):
-        total, squares = (0.0, 0.0) if afresh else (output.side, output.side_squares)
-        weight = 0.0
+        side, weight = means.side[k], 0.0
+        total, squares = (0.0, 0.0) if afresh else (side.total, side.squares)
         for i in range(len(entries)):
             row = row_of(entries[i])
             target, row_weight = _target(means, row, k) - output.centre, _weight(means, row)
             weight += row_weight
             total += row_weight * target
             squares += row_weight * target * target
-        output.side, output.side_squares = total, squares
+        side.total, side.squares = total, squares
         all_squares += squares
     return weight, all_squares
 
 
-@helper
+@on_demand
 def _nearest(means: Means, output: int, rows: np.ndarray, mean: float) -> float:
     """Return the target nearest the mean. Unlike the mean, it keeps whole numbers whole."""
     nearest = np.inf
@@ -178,51 +181,49 @@ def _parts_values(run: np.ndarray, cut: int) -> np.bool:
     return value_of(run[np.uint64(cut)]) != value_of(run[np.uint64(cut + 1)])
 
 
-@helper
+@on_demand
 def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) -> None:
     """Estimate as `variance` does, summed over outputs; or bound the Poisson gain."""
     mesh, outputs, side = sieve.mesh[0], means.outputs, 0.0
-    for output in outputs:
-        output.side = 0.0
+    for moved in means.side:
+        moved.total = 0.0
     for cut in range(mesh.n_cuts):
         row, squares = row_of(run[cut]), 0.0
         weight = _weight(means, row)
         side += weight
         for k in range(len(outputs)):
-            output = outputs[k]
-            output.side += weight * (_target(means, row, k) - output.centre)
-            squares += (output.side - side * output.average) * (output.side - side * output.average)
+            output, moved = outputs[k], means.side[k]
+            moved.total += weight * (_target(means, row, k) - output.centre)
+            squares += (moved.total - side * output.average) * (moved.total - side * output.average)
         rest = node.weight - side
         if not means.is_poisson:
             if squares * node.weight < mesh.bar * (side * rest):
                 continue
             estimate = squares * node.weight / (side * rest)
-        elif node.base + _most_poisson_gain(outputs, side, rest) < mesh.bar:
+        elif node.base + _most_poisson_gain(means, side, rest) < mesh.bar or not _parts_values(
+            run, cut
+        ):
             continue
         else:
-            estimate = _poisson_score(outputs, node, side) if _parts_values(run, cut) else -np.inf
+            estimate = _poisson_score(outputs, means.side, node, side)
         if estimate >= mesh.bar:
             offer(sieve, run, cut, side, estimate, 0.0)
 
 
 @helper
-def _most_poisson_gain(outputs: np.ndarray, side: float, rest: float) -> float:
+def _most_poisson_gain(means: Means, side: float, rest: float) -> float:
     """Bound what a cut gains, closely and without a logarithm.
 
     A child whose targets sum to t, where e is expected, gains t log(t / e) - (t - e), which is at
     most (t - e)^2 / (e + min(t, e)).
     """
     gain = 0.0
-    for k in range(len(outputs)):
-        output = outputs[k]
-        excess, twice_mean = (
-            output.side - side * output.average,
-            2 * (output.centre + output.average),
-        )
-        of_side, of_rest = (
-            side * twice_mean + min(excess, 0.0),
-            rest * twice_mean - max(excess, 0.0),
-        )
+    for k in range(len(means.outputs)):
+        output = means.outputs[k]
+        excess = means.side[k].total - side * output.average
+        twice_mean = 2 * (output.centre + output.average)
+        of_side = side * twice_mean + min(excess, 0.0)
+        of_rest = rest * twice_mean - max(excess, 0.0)
         gain += excess * excess * ((of_side + of_rest) / abs(of_side * of_rest))
     return gain * (1 / LN2)
 
@@ -238,20 +239,23 @@ def _log_likelihood(total: float, weight: float, centre: float) -> float:
     return ((baseline + total) * math.log1p(total / baseline) - total) / LN2
 
 
-@subroutine
-def _poisson_score(outputs: np.ndarray, node: Summary, weight: float) -> float:
+@on_demand
+def _poisson_score(outputs: np.ndarray, side: np.ndarray, node: Summary, weight: float) -> float:
     side_score = rest_score = 0.0
-    for output in outputs:
-        rest = output.total - output.side
+    for k, output in enumerate(outputs):
+        rest = output.total - side[k].total
         if output.centre == 0 and rest <= node.n_rows * EPSILON * output.total:
             return -np.inf  # zeros, and what rounding left of the others
-        side_score += _log_likelihood(output.side, weight, output.centre)
+        side_score += _log_likelihood(side[k].total, weight, output.centre)
         rest_score += _log_likelihood(rest, node.weight - weight, output.centre)
     return side_score + rest_score
 
 
-@subroutine
-def _summarise_poisson(means: Means, rows: np.ndarray, weight: float, squares: float) -> Summary:
+@on_demand
+def _summarise_poisson(
+    means: Means, rows: np.ndarray, weight: float, squares: float
+) -> tuple[float, float, float]:
+    """Return the node's impurity, base and slack."""
     loss = unsplit = 0.0
     for k, output in enumerate(means.outputs):
         unsplit += _log_likelihood(output.total, weight, output.centre)
@@ -260,7 +264,7 @@ def _summarise_poisson(means: Means, rows: np.ndarray, weight: float, squares: f
             loss += _weight(means, row_of(row)) * deviance
     impurity = loss / (weight * len(means.outputs))
     slack = 256 * EPSILON * len(rows) * math.sqrt(abs(len(means.outputs) * weight * squares))
-    return Summary(len(rows), weight, impurity, unsplit, np.inf, 0.0, 1.0, slack)
+    return impurity, unsplit, slack
 
 
 @helper

@@ -10,8 +10,9 @@ equal is sorted already, and n entries with k distinct values cost O(n log k).
 
 import numpy as np
 
-from fastml._kernels._jit import helper, subroutine
+from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, NEXT_VALUE, PADDING, ROW_BITS, copy, first_lanes
@@ -22,7 +23,7 @@ STACK_SIZE = 32
 LEAST_SPARE = STACK_SIZE + 2 * FEW_ENTRIES + PADDING
 
 
-@subroutine
+@on_demand
 def sort(entries: np.ndarray, spare: np.ndarray) -> None:
     """Sort entries whose rows ascend. `spare` needs half as many items, and LEAST_SPARE more."""
     stack, counts = window(spare, 0, STACK_SIZE), window(spare, STACK_SIZE, FEW_ENTRIES)

@@ -20,6 +20,7 @@ from fastml._kernels.tree.categories import (
     replace_by_ranks,
 )
 from fastml._kernels.tree.columns import extremes, read_one
+from fastml._kernels.tree.crew import Crew, is_worth_sharing, search_together
 from fastml._kernels.tree.criteria import Summary, place_votes, tabulate
 from fastml._kernels.tree.cuts import improve
 from fastml._kernels.tree.draws import (
@@ -73,6 +74,7 @@ def find_split(
     rules: Record,
     features: Features,
     search: Search,
+    crew: Crew,
     task: Record,
     node: Summary,
     number: int,
@@ -90,12 +92,13 @@ def find_split(
     n_classes = 0
     if len(table.bins.counts) and n_rows >= LEAST_ROWS_TO_FILTER:
         n_classes = place_votes(criterion, rows, search.tallies.votes, search.tallies.shares)
+    is_shared = not is_few and is_worth_sharing(crew, n_rows, task.n_spans)
     enter(table, task, number, is_few)
     begin_draws(features, task)
     while True:
         feature, turn = draw_feature(features, rules.max_features), features.zones[0].n_draws
         is_new = feature != NONE_LEFT
-        if not is_new:
+        if not is_new and features.zones[0].n_postponed:
             feature, turn = take_postponed(features, best.score)
         if feature == NONE_LEFT:
             break
@@ -112,7 +115,7 @@ def find_split(
                 postpone(features, feature, most)
                 continue
 
-        has_categories = is_categorical(categories, feature)
+        has_categories = categories is not None and is_categorical(categories, feature)
         column = _read(table, task, feature, is_few or has_categories)
         low, high, has_missing = column.low, column.high, column.has_missing
         varies = bool(low < np.inf and (has_missing or high > low + mesh.gap))
@@ -122,13 +125,16 @@ def find_split(
             if column.start and len(table.span_of):
                 table.spans[table.span_of[feature]].length = 0  # the children need none of it
             continue
+        if is_shared:
+            crew.turns[np.uint64(feature)] = turn
+            continue
 
         cut, direction = NO_CUT, features.directions[np.uint64(feature)]
-        if rules.random_cuts and has_categories:
+        if categories is not None and has_categories and rules.random_cuts:
             cut = draw_sides(categories, state, values, has_missing)
         elif rules.random_cuts:
             cut = draw_cut(rules, state, low, high, has_missing)
-        elif has_categories:
+        elif categories is not None and has_categories:
             replace_by_ranks(categories, feature, criterion, rows, values)
         mesh.wins_ties = turn < best.turn
         if best.score >= perfect and not mesh.wins_ties:
@@ -143,7 +149,10 @@ def find_split(
             wins = _search_sorted(table, criterion, search, task, node, column, direction)
         if wins:
             best.feature, best.turn = feature, turn
-            keep_route(categories, number, feature, best.threshold, rules.random_cuts)
+            if categories is not None:
+                keep_route(categories, number, feature, best.threshold, rules.random_cuts)
+    if is_shared:
+        search_together(table, criterion, search, crew, task, node)
     end_draws(features, task)
     leave(table, task)
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, Record, record_type
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
@@ -170,7 +171,7 @@ def find_sorted(table: Table, task: Record, feature: Integer) -> tuple[int, Any]
     return (span.start, np.int64(span.length)) if is_listed else (0, 0)
 
 
-@helper
+@on_demand
 def keep_marked(
     entries: np.ndarray, span: Record, marks: np.ndarray, are_all_marked: bool, out: np.ndarray
 ) -> int:
