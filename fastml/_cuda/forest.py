@@ -15,9 +15,9 @@ class CardForest:
 
     def __init__(
         self,
-        sizes: np.ndarray,
+        roots: np.ndarray,
         features: np.ndarray,
-        children: tuple[np.ndarray, np.ndarray],
+        children: tuple[np.ndarray, ...],
         thresholds: np.ndarray,
         missing_left: np.ndarray,
         values: np.ndarray,
@@ -25,7 +25,7 @@ class CardForest:
         require_room(24 * len(features) + 8 * values.size, f"A forest of {len(features):,} nodes")
         links = np.column_stack([features, *children, np.where(missing_left, *children)])
         self._forest = Forest(
-            upload(np.cumsum(sizes) - sizes, np.int64),
+            upload(roots, np.int64),
             upload(links, np.int32),
             upload(thresholds, np.float64),
             upload(values, np.float64),

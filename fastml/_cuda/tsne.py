@@ -15,8 +15,8 @@ STALE = 1.25
 BYTES_PER_POINT = 6 * 4 * AXES + 16 + 8 * 4 * CELL_FIELDS
 
 
-class CardMap:
-    """Points in motion, at rest to begin with. It has the methods of a map on the CPU.
+class CardPoints:
+    """Points in motion, at rest to begin with.
 
     `sort(positions, order)` rearranges `order` into a kd-tree of positions (axes, n).
     """
@@ -48,9 +48,6 @@ class CardMap:
     def embedding(self) -> np.ndarray:
         return self._positions.copy_to_host()[:, : self.n_components].copy()
 
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return {"embedding_": self.embedding()}
-
     def update_forces(self) -> float:
         """Compute the pull and the push at the present positions. Return Z, the sum of all q."""
         if self._is_stale:
@@ -71,13 +68,16 @@ class CardMap:
         launch(kernels.edge_divergence, len(terms), *arguments)
         return float(terms.copy_to_host().sum(dtype=np.float64))
 
-    def move(self, pull_scale: float, push_scale: float, momentum: float, rate: float) -> float:
-        """Take a step against the gradient. Return the norm of the gradient times the gains."""
-        with np.errstate(over="ignore", invalid="ignore"):  # the caller looks at the norm
-            pace = Pace(*np.array([pull_scale, push_scale, momentum, rate], np.float32))
-            motion = self._positions, self._velocity, self._gains, self._pull, self._push
-            launch(kernels.take_step, self._positions.size, *motion, pace, self._gradients)
-            return math.sqrt(np.square(self._gradients.copy_to_host(), dtype=np.float64).sum())
+    def move(self, pace: tuple[float, ...]) -> None:
+        """Take a step against the gradient. `pace` has the fields of `Pace`."""
+        with np.errstate(over="ignore"):  # the gradient's norm will show it
+            rounded = Pace(*np.array(pace, np.float32))
+        motion = self._positions, self._velocity, self._gains, self._pull, self._push
+        launch(kernels.take_step, self._positions.size, *motion, rounded, self._gradients)
+
+    def gradient_norm(self) -> float:
+        """Return the norm of the last gradient, times the gains."""
+        return math.sqrt(np.square(self._gradients.copy_to_host(), dtype=np.float64).sum())
 
     def _sort_tree(self) -> None:
         order = np.arange(len(self._positions), dtype=np.uint32)

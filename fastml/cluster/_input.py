@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.validation import (
     is_plain,
     is_small_and_finite,
@@ -19,6 +20,8 @@ FEW_VALUES = 2**14
 
 def training_rows(estimator: Any, X: Any) -> Any:
     """Return X as a C-ordered array or a CSR matrix, and record its features on the estimator."""
+    if is_on_card(X):
+        return validate_on_card(estimator, X, reset=True)
     if is_small_and_finite(X, 2) and X.itemsize <= 8:  # a long double may overflow in float64
         record_features(estimator, X)
         return np.require(X, _float_of(X), ["C", "A"])
@@ -27,6 +30,8 @@ def training_rows(estimator: Any, X: Any) -> Any:
 
 def query_rows(estimator: Any, X: Any, sparse_format: str | bool) -> Any:
     """Return X likewise, for a fitted estimator or one whose attributes were set by hand."""
+    if is_on_card(X):
+        return validate_on_card(estimator, X)
     if is_small_and_finite(X, 2) and hasattr(estimator, "n_features_in_"):
         return validate_queries(estimator, X, _float_of(X))
     if sparse_format and _is_small_sound_csr(X) and _has_columns_of(X, estimator):

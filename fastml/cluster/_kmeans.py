@@ -9,6 +9,8 @@ from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._support.config import uses_card
+from fastml._support.device import on_host
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress
@@ -17,7 +19,7 @@ from fastml._support.sklearn_compat.cluster import OneColumnPerCentre
 from fastml.cluster._fitting import Fitting
 from fastml.cluster._input import query_rows, training_rows
 from fastml.cluster._means import is_wide
-from fastml.cluster._rows import Rows, as_rows
+from fastml.cluster._rows import as_rows
 from fastml.cluster._units import in_units, unit_of_centres
 
 # The old, new and best centres, the two parts of their sums, and their tiles.
@@ -52,8 +54,13 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         """Find the centres. Each row counts `sample_weight` times, and `y` is ignored."""
         X = training_rows(self, X)
         self._check_size(X)
-        fitting = Fitting(self, X, _weights(sample_weight, X, ensure_non_negative=True))
-        self._fit_by(fitting, X, y)
+        weights = _weights(sample_weight, X, ensure_non_negative=True)
+        if uses_card() and not issparse(X):
+            from fastml.cluster._cuda import new_fitting
+
+            self._fit_by(new_fitting(self, X, weights), X, y)
+        else:
+            self._fit_by(Fitting(self, X, weights), X, y)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -141,7 +148,7 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
         check_is_fitted(self)
         return query_rows(self, X, sparse_format="csr")
 
-    def _prepare(self, X: Any) -> tuple[Rows, np.ndarray, float]:
+    def _prepare(self, X: Any) -> tuple[Any, np.ndarray, float]:
         """Return validated rows and the centres in safe units, and that unit.
 
         Nothing is kept between calls, since programs do reorder or replace `cluster_centers_`.
@@ -154,7 +161,11 @@ class KMeans(OneColumnPerCentre, ReportsProgress, KernelEstimator, sklearn.clust
                 f"cluster_centers_ has the shape {centres.shape}, but X has {X.shape[1]} features."
             )
         unit = unit_of_centres(centres)
-        return as_rows(in_units(X, unit)), in_units(centres, unit), unit
+        if uses_card() and not issparse(X) and unit == 1:
+            from fastml._cuda.kmeans import CardQueries
+
+            return CardQueries(X), centres, unit
+        return as_rows(in_units(on_host(X), unit)), in_units(centres, unit), unit
 
 
 def _weights(sample_weight: Any, X: Any, **options: Any) -> np.ndarray | None:

@@ -9,6 +9,7 @@ import sklearn.manifold
 from scipy import sparse
 from sklearn.utils import Tags
 
+from fastml._support.config import uses_card
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.progress import ReportsProgress, Task
 from fastml._support.sklearn_compat.manifold import exaggerated_iterations, iterations_per_check
@@ -155,6 +156,10 @@ class TSNE(
             affinities, self.bandwidths_ = all_affinities(X, *settings)
             return functools.partial(ExactMap, affinities=affinities)
         graph, self.bandwidths_ = neighbor_affinities(X, *settings)
+        if uses_card():
+            from fastml.manifold._cuda import CardMap
+
+            return functools.partial(CardMap, affinities=graph, angle=self.angle)
         return functools.partial(BarnesHutMap, affinities=graph, angle=self.angle)
 
     def _descend(

@@ -12,6 +12,7 @@ from fastml._kernels.mixture.distances import (
     tied_distances,
 )
 from fastml._kernels.mixture.responsibilities import label_rows, share_rows
+from fastml._support.config import uses_card
 from fastml._support.memory import require_memory
 from fastml._support.threads import run_blocks
 from fastml.mixture._parameters import Mixture
@@ -98,6 +99,10 @@ def responsibilities(mixture: Mixture, X: np.ndarray) -> np.ndarray:
 
 def _answer(query: Query, mixture: Mixture, X: np.ndarray, answers: np.ndarray) -> np.ndarray:
     """Fill `answers`. Return the numbers of the rows whose distances all overflow in float64."""
+    if uses_card():
+        from fastml.mixture._cuda import answer
+
+        return answer(mixture, X, answers)
     dtype = mixture.working_dtype(np.result_type(X, mixture.means))
     density = Density(mixture, dtype)
     block = rows_per_block(mixture.kind, len(X), mixture.means.shape)

@@ -11,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._support.config import uses_card
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
 from fastml._support.progress import ReportsProgress, Task
@@ -181,12 +183,19 @@ class GaussianMixture(
 
     def _fit_mixture(self, X: Any, y: Any, sample_weight: Any) -> np.ndarray:
         """Set the fitted attributes, and return the validated X."""
-        X = validate(self, X, dtype=FLOATS, order="C", ensure_min_samples=2)
+        if is_on_card(X):
+            X = validate_on_card(self, X, reset=True, least_rows=2)
+        else:
+            X = validate(self, X, dtype=FLOATS, order="C", ensure_min_samples=2)
         self._check_size(*X.shape)
         rows, row_weights = weighted_rows(X, sample_weight, self.n_components)
-        kind, n_components = self.covariance_type, int(self.n_components)
-        em = EM(rows, kind, n_components, float(self.reg_covar), row_weights)
-        self._fit_by(em, METHODS[self.init_params], X, y)
+        settings = self.covariance_type, int(self.n_components), float(self.reg_covar), row_weights
+        if uses_card():
+            from fastml.mixture import _cuda
+
+            self._fit_by(_cuda.CardEM(rows, *settings), _cuda.METHODS[self.init_params], X, y)
+        else:
+            self._fit_by(EM(rows, *settings), METHODS[self.init_params], X, y)
         return X
 
     def _fit_by(self, em: EM, method: Method, X: Any, y: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.ensemble
+from scipy.sparse import issparse
 from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -12,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._kernels.isolation import sweep, walk
 from fastml._kernels.isolation.columns import as_columns
 from fastml._kernels.isolation.growth import NODE
-from fastml._support.config import thread_count
+from fastml._support.config import thread_count, uses_card
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.extras import NeedsKernelsForExtras, computes_extra
 from fastml._support.progress import UNWATCHED, ReportsProgress
@@ -143,6 +145,8 @@ class IsolationForest(
 
     def _checked_queries(self, X: Any) -> Any:
         check_is_fitted(self)
+        if is_on_card(X):
+            return validate_on_card(self, X)
         options = {"dtype": [np.float32, np.float64], "ensure_all_finite": False}
         return validate(self, X, accept_sparse="csr", reset=False, **options)
 
@@ -164,11 +168,22 @@ class IsolationForest(
     def _sweep(self) -> sweep.Sweep:
         return sweep.lay_out(*self._paths())
 
+    def _on_card(self) -> Any:
+        """Not `lazy`, since only `device="cuda"` can build it."""
+        from fastml.ensemble._cuda import isolation_forest
+
+        built = vars(self)["_lazy"]
+        return built.get("card") or built.setdefault("card", isolation_forest(*self._paths()))
+
     def _total_excess(self, X: Any) -> np.ndarray:
         """Add up the excess lengths of each row's leaves."""
         began = time.perf_counter()
-        sweeps = suits_sweep(self._trees, X)
-        sums = sweep_rows(self._sweep, X) if sweeps else walk_rows(self._maze, X)
+        if uses_card() and not issparse(X):
+            sums = self._on_card().sums(X, refuses="")[:, 0]
+        elif suits_sweep(self._trees, X):
+            sums = sweep_rows(self._sweep, X)
+        else:
+            sums = walk_rows(self._maze, X)
         say_done(self, len(self._trees), began)
         return sums
 
