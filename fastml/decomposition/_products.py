@@ -26,6 +26,8 @@ VALUES_PER_STRIP = 2**18
 FEWEST_STRIP_LINES = 256
 NONZEROS_PER_TASK = 2**17
 NONZEROS_PER_SUM = 8  # at least, where each task has sums of its own
+# A band of sparse rows shares a panel of B. A row needs so many nonzeros in it to repay stopping.
+ROWS_PER_BAND, BYTES_PER_PANEL, NONZEROS_PER_PANEL = 64, 2**16, 64
 # BLAS is quicker with more columns in B, and quicker to call for fewer multiply-adds.
 WIDEST_FOR_KERNEL, FEWEST_STEPS_FOR_KERNEL = 256, 2**20
 # It is also quicker for short sums, and where the padded copy of B is not far smaller than A.
@@ -36,9 +38,14 @@ def multiply(A: Any, B: np.ndarray) -> np.ndarray:
     """Return A (n, d) times B (d, k), of one dtype."""
     if isinstance(A, np.ndarray):
         return A @ B if A.size * B.shape[1] < FEWEST_STEPS_FOR_KERNEL else _multiply_array(A, B)
-    product = np.empty((A.shape[0], B.shape[1]), B.dtype)
-    B = padded(B)
-    _over_nonzeros(A, lambda part, rows: multiply_rows(part, B, product[rows]))
+    product, B = np.empty((A.shape[0], B.shape[1]), B.dtype), padded(B)
+    columns_per_nonzero = A.shape[0] * A.shape[1] // (len(A.data) + 1) + 1
+    panel = max(BYTES_PER_PANEL // max(B.strides[0], 1), NONZEROS_PER_PANEL * columns_per_nonzero)
+
+    def multiply_part(part: Rows, rows: slice) -> None:
+        multiply_rows(part, B, int(panel), np.empty(ROWS_PER_BAND, np.uint64), product[rows])
+
+    _over_nonzeros(A, multiply_part)
     return product
 
 

@@ -58,6 +58,13 @@ def test_products(shape, k, dtype):
     assert_allclose(samples, (left @ right.T)[A != 0], rtol=TOLERANCE[dtype])
 
 
+def test_a_product_in_panels_takes_unsorted_columns():
+    A, B = with_zeros((70, 2000)), np.random.default_rng(1).random((2000, 37))
+    backwards = compressed(A[:, ::-1])
+    backwards.indices = 1999 - backwards.indices
+    assert_allclose(multiply(backwards, B), A @ B, rtol=1e-11)
+
+
 @pytest.mark.parametrize("form", [np.asarray, compressed])
 @pytest.mark.parametrize("shape", [(1, 1), (9, 4), (4000, 90)])
 def test_gram_multiplier(shape, form):

@@ -12,7 +12,7 @@ from fastml._support.threads import run_blocks
 from fastml.decomposition._nmf.loss import Penalty
 from fastml.decomposition._products import gram, multiply
 
-STEPS_PER_TASK = 2**22
+STEPS_PER_TASK = 2**20
 
 
 @dataclasses.dataclass
