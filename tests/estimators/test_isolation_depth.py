@@ -44,7 +44,7 @@ def test_trees_are_those_of_sklearns_grower(max_depth):
 def test_path_length_equals_its_twin_and_gives_the_score(max_depth, options):
     model = forest(max_depth=max_depth, **options).fit(X)
     trees = np.split(model._nodes, roots_of(model._trees)[1:])
-    expected = np.array([twin.mean_path_length(trees, row) for row in np.float32(QUERIES)])
+    expected = twin.mean_path_lengths(trees, np.float32(QUERIES))
     assert_allclose(model.path_length(QUERIES), expected)
     typical = twin.unsuccessful_search(model.max_samples_)
     assert_allclose(model.score_samples(QUERIES), -(2 ** (-expected / typical)))

@@ -73,6 +73,15 @@ def test_grows_the_twins_tree(parameters):
     assert_allclose(values, expected, atol=1e-9)
 
 
+def test_histograms_lose_no_cut():
+    rng = np.random.default_rng(0)
+    bins, hessians = rng.integers(0, 12, (4, 600)), rng.uniform(0.5, 2, 600)
+    gradients = np.sin(bins[0]) * bins[1] + rng.normal(size=600)
+    expected = twin.Grower(bins, gradients, hessians, max_leaf_nodes=9).grow()
+    assert len(np.unique(expected)) == 9
+    assert_allclose(twin.grow_by_histograms(bins, gradients, hessians, 9), expected)
+
+
 def test_a_team_divides_many_rows():
     _, values, expected = grow_both(*mixed_rows(26_000), n_threads=3, max_bins=4, max_leaf_nodes=5)
     assert_allclose(values, expected, atol=1e-8)

@@ -1,4 +1,8 @@
-"""Histogram boosting without the histograms: every cut is tried on the rows themselves."""
+"""Histogram boosting in plain NumPy.
+
+`Grower` knows all the options and no histograms: it tries every cut on the rows themselves.
+`grow_by_histograms` is the bare idea, for numbers that are never missing.
+"""
 
 from dataclasses import dataclass
 
@@ -87,6 +91,40 @@ class Grower:
         bounds = halves[::direction] if direction else [leaf.bounds] * 2
         children = [Leaf(*own, (*leaf.path, j)) for own in zip(sides, values, bounds, strict=True)]
         return G @ (leaf.value - values), children
+
+
+def histograms(bins, gradients, hessians, rows):
+    """Return (3, features, 256): for each bin, the sum of gradients, of hessians and of rows."""
+    terms, lines = (gradients[rows], hessians[rows], None), bins[:, rows]
+    return np.array([[np.bincount(line, term, 256) for line in lines] for term in terms])
+
+
+def best_cut(sums, min_rows=20):
+    """Return the gain, the feature and the last bin that goes left, given a node's histograms."""
+    left = sums.cumsum(axis=2)
+    whole = left[:, :, -1:]
+    right = whole - left
+    left_drop, right_drop, drop = (G**2 / (H + 1e-15) for G, H, _ in (left, right, whole))
+    is_valid = np.minimum(left[2], right[2]) >= min_rows
+    gains = np.where(is_valid, left_drop + right_drop - drop, 0)
+    return gains.max(), *np.unravel_index(gains.argmax(), gains.shape)
+
+
+def grow_by_histograms(bins, gradients, hessians, n_leaves):
+    """Return the value of each row's leaf, in a tree that always splits where it gains most."""
+
+    def offer(rows):
+        return *best_cut(histograms(bins, gradients, hessians, rows)), rows
+
+    leaves = [offer(np.arange(len(gradients)))]
+    while len(leaves) < n_leaves and max(gains := [leaf[0] for leaf in leaves]) > 0:
+        _, feature, last, rows = leaves.pop(np.argmax(gains))
+        is_left = bins[feature, rows] <= last
+        leaves += [offer(rows[is_left]), offer(rows[~is_left])]
+    values = np.empty(len(gradients))
+    for *_, rows in leaves:
+        values[rows] = -gradients[rows].sum() / hessians[rows].sum()
+    return values
 
 
 def leaf_values(tree, subsets, bins):

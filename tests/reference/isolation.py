@@ -1,4 +1,4 @@
-"""An isolation forest in plain NumPy: recursive growth, and one walk for each row and tree."""
+"""An isolation forest in plain NumPy: recursive growth, and a walk down each tree."""
 
 import numpy as np
 from sklearn.utils.random import sample_without_replacement
@@ -94,7 +94,17 @@ def unsuccessful_search(n):
     return 2 * (np.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n if n > 2 else n - 1
 
 
-def mean_path_length(trees, row):
+def path_lengths(nodes, X):
+    """The paper's h(x) for all rows, which go down one tree a level at a time."""
+    at, rows = np.zeros(len(X), int), np.arange(len(X))
+    while len(rows := rows[nodes["feature"][at[rows]] != LEAF]):
+        here = at[rows]
+        values, thresholds = X[rows, nodes["feature"][here]], nodes["threshold"][here]
+        goes_left = np.where(np.isnan(values), nodes["missing_left"][here], values <= thresholds)
+        at[rows] = np.where(goes_left, here + 1, nodes["right"][here])
+    return (nodes["depth"] + [unsuccessful_search(n) for n in nodes["n_rows"].tolist()])[at]
+
+
+def mean_path_lengths(trees, X):
     """The paper's E(h(x))."""
-    leaves = [nodes[find_leaf(nodes, row)] for nodes in trees]
-    return np.mean([leaf["depth"] + unsuccessful_search(int(leaf["n_rows"])) for leaf in leaves])
+    return np.mean([path_lengths(nodes, X) for nodes in trees], axis=0)
