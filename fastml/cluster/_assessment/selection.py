@@ -67,6 +67,7 @@ def select_n_clusters(
         With these fields.
 
         n_clusters : ndarray of shape (n_counts,)
+            The counts, sorted.
         dispersion : ndarray of shape (n_counts,)
             The sum over clusters of all their pairs' distances, divided by the cluster's size.
         silhouette : ndarray of shape (n_counts,)

@@ -229,7 +229,7 @@ class FeatureAgglomeration(_Agglomeration, KernelEstimator, sklearn.cluster.Feat
 
     @property
     def fit_predict(self) -> NoReturn:
-        """Absent, as in scikit-learn: the labels belong to features, not to rows."""
+        """Absent, as in scikit-learn, since the labels belong to features, not to rows."""
         raise AttributeError(
             "FeatureAgglomeration has no fit_predict. Its labels_ are those of features."
         )

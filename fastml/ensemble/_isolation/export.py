@@ -21,7 +21,7 @@ class Exports:
 
     @lazy
     def estimators_(self: Any) -> list[ExtraTreeRegressor]:
-        """The trees, as scikit-learn's objects. They are copies: scoring does not read them."""
+        """The trees, as scikit-learn's objects. They are copies, which scoring does not read."""
         n_kept = len(self._exported)
         trees, each_tree = (
             self._trees[n_kept:],
