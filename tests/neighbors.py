@@ -3,6 +3,11 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastml.neighbors._metrics import SPACES
+
+# For tests of the fallback: a name that scikit-learn takes and the kernels lack.
+UNCOVERED_METRIC = next(name for name in ("canberra", "braycurtis", "dice") if name not in SPACES)
+
 
 def normal(n, d, seed=0):
     return np.random.default_rng(seed).normal(size=(n, d))

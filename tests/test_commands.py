@@ -22,6 +22,7 @@ from fastml._commands.compare import duel, showcase
 from fastml._commands.compare.agreement import measure_agreement, share_equal
 from fastml._commands.main import main
 from fastml._support.catalog import CATALOG, Level
+from tests.neighbors import UNCOVERED_METRIC
 from tests.samples import blobs, make
 
 X, y = blobs(150)
@@ -139,9 +140,9 @@ def test_compare_says_why_a_model_gains_nothing(capsys, monkeypatch):
     assert "SVR gains nothing" in capsys.readouterr().out
     monkeypatch.delenv("FASTML_STRICT")
     with pytest.warns(fastml.FallbackWarning):
-        result = fastml.compare(KNeighborsClassifier(metric="canberra"), X, y)
+        result = fastml.compare(KNeighborsClassifier(metric=UNCOVERED_METRIC), X, y)
     assert result.runs_on.startswith("scikit-learn, for ")
-    assert "canberra" in result.runs_on
+    assert UNCOVERED_METRIC in result.runs_on
 
 
 def test_compare_notices_different_answers():

@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 import fastml
 from fastml._support.catalog import CATALOG
+from tests.neighbors import UNCOVERED_METRIC
 from tests.processes import run
 from tests.samples import answers, assert_same_answers, blobs, make
 
@@ -59,9 +60,9 @@ def test_a_block_restores_what_held_before_it():
 
 def test_fallbacks_reach_the_original(monkeypatch):
     monkeypatch.delenv("FASTML_STRICT")
-    expected = sklearn.metrics.silhouette_score(X, y, metric="canberra")
+    expected = sklearn.metrics.silhouette_score(X, y, metric=UNCOVERED_METRIC)
     with fastml.patch(), pytest.warns(fastml.FallbackWarning, match="silhouette_score"):
-        assert sklearn.metrics.silhouette_score(X, y, metric="canberra") == expected
+        assert sklearn.metrics.silhouette_score(X, y, metric=UNCOVERED_METRIC) == expected
 
 
 @pytest.mark.parametrize("name", CATALOG)

@@ -51,7 +51,7 @@ def test_the_report_counts_workers_and_gives_causes_after_a_failure(tmp_path):
 
     X, y = load_iris(return_X_y=True)
     cross_val_score(GaussianNB(), X, y, cv=3, n_jobs=2)
-    KNeighborsClassifier(metric="canberra").fit(X, y).predict(X)
+    KNeighborsClassifier(metric=lambda a, b: abs(a - b).sum()).fit(X, y).predict(X)
     silhouette_score(X, y)
     raise LookupError("its own")
     """
@@ -64,7 +64,7 @@ def test_the_report_counts_workers_and_gives_causes_after_a_failure(tmp_path):
     assert "metrics: silhouette_score 1" in kernels
     assert "KNeighbors" not in kernels
     assert "KNeighborsClassifier: fit 1, predict 1 (no kernel for " in fallbacks
-    assert "canberra" in fallbacks
+    assert "a callable metric" in fallbacks
 
 
 def test_threads_and_exit_handlers_outlive_the_last_line_and_are_reported(tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._kernels.spatial.metrics import COSINE, MANHATTAN, Metric, quick_to_compile
+from fastml._kernels.spatial.metrics import BOXED_KINDS, MANHATTAN, Metric, quick_to_compile
 from fastml._support.memory import require_memory
 from fastml.neighbors._filter import FilteredSearch, Grid, filter_cycles
 from fastml.neighbors._metrics import make_space
@@ -36,7 +36,7 @@ class _DirectSearchers:
     def fastest(self, k: int, most_features: int = SOME_FEATURES) -> Searcher:
         n_rows, n_features = self._points.shape
         if self._tree is None:
-            has_boxes = self._metric.kind < COSINE and n_rows > TreeSearch.FEWEST_ROWS
+            has_boxes = self._metric.kind in BOXED_KINDS and n_rows > TreeSearch.FEWEST_ROWS
             if not (has_boxes and (self._try_tree or n_features <= most_features)):
                 return self.scan
             self._tree = TreeSearch(self._points, self._metric)

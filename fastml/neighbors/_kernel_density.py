@@ -27,6 +27,7 @@ from fastml.neighbors._density_sums import (
     sum_bumps,
     with_hole,
 )
+from fastml.neighbors._exported_tree import exported_tree
 from fastml.neighbors._metrics import make_space, uncovered_metric
 from fastml.neighbors._space import Space, sample_rows
 
@@ -182,15 +183,11 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
 
     @lazy
     def tree_(self) -> Any:
-        """scikit-learn's tree of the training rows. Scoring does not use it."""
+        """The training rows as a `KDTree` or `BallTree`. Scoring does not use it."""
         takes_kd = self.algorithm != "ball_tree" and self._fit_metric in KDTree.valid_metrics
-        return (KDTree if takes_kd else BallTree)(
-            self._fit_X,
-            leaf_size=self.leaf_size,
-            metric=self._fit_metric,
-            sample_weight=self._fit_weights,
-            **(self._fit_metric_params or {}),
-        )
+        metric = self._fit_metric, self._fit_metric_params or {}
+        kind = KDTree if takes_kd else BallTree
+        return exported_tree(kind, self._fit_X, self._fit_weights, int(self.leaf_size), *metric)
 
     def _in_units(self, X: np.ndarray) -> np.ndarray:
         """Measure each feature in its own bandwidth, if it has one."""

@@ -1,19 +1,20 @@
 """LocalOutlierFactor (Breunig, Kriegel, Ng and Sander, LOF: Identifying Density-Based Local
 Outliers, 2000)."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.neighbors
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._kernels.neighbors.spreads import mean_reaches, neighbor_means
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.extras import NeedsKernelsForExtras
 from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat.neighbors import training_rows
-from fastml._support.threads import run_blocks
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel
+from fastml.neighbors._lists import reduce_lists
 from fastml.neighbors._outlier_rules import (
     only_if_novelty,
     refuse_missing_queries,
@@ -26,7 +27,6 @@ from fastml.neighbors._outlier_rules import (
 PADDING = 1e-10
 # Where neighbours are typically nearer than this, the padding shrinks in proportion.
 SMALLEST_ORDINARY_DISTANCE = 1e-4
-BLOCK_ENTRIES = 2**16
 
 
 class LocalOutlierFactor(
@@ -132,20 +132,13 @@ class LocalOutlierFactor(
         return PADDING * min(1.0, float(typical) / SMALLEST_ORDINARY_DISTANCE)
 
     def _densities_at(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """One over the mean reach. No neighbour counts as nearer than its own k-th neighbour."""
+        """Return the local reachability densities."""
         refuse_unknown_distances(distances)
         if self._is_simplified:
             return 1.0 / (distances[:, -1] + self._padding)
-        reach = _row_means(lambda at: np.maximum(distances[at], self._k_distances[rows[at]]), rows)
+        reach = reduce_lists(partial(mean_reaches, self._k_distances), distances, rows)
         return 1.0 / (reach + self._padding)
 
     def _scores(self, densities: np.ndarray, rows: np.ndarray, input_dtype: np.dtype) -> np.ndarray:
-        scores = -_row_means(lambda at: self._densities[rows[at]], rows) / densities
+        scores = -reduce_lists(partial(neighbor_means, self._densities), rows) / densities
         return scores.astype(np.float32) if input_dtype == np.float32 else scores
-
-
-def _row_means(values_at: Callable[[slice], np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """Average a value over each query's neighbours, in blocks that stay in the cache."""
-    block = max(1, BLOCK_ENTRIES // rows.shape[1])
-    means = run_blocks(lambda a, b: values_at(slice(a, b)).mean(axis=1), len(rows), block)
-    return np.concatenate(means)

@@ -1,6 +1,7 @@
 """LocalOutlierProbability (Kriegel, Kröger, Schubert and Zimek, LoOP: Local Outlier
 Probabilities, 2009)."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,11 +9,9 @@ from scipy.special import erf
 
 from fastml._kernels.neighbors.spreads import neighbor_means, root_mean_squares
 from fastml._support.sklearn_compat.neighbors import POSITIVE_NUMBER
-from fastml._support.threads import run_blocks
 from fastml.neighbors._detector import ROUNDING, NeighborDetector
+from fastml.neighbors._lists import reduce_lists
 from fastml.neighbors._outlier_rules import warn_of_duplicates
-
-ENTRIES_PER_TASK = 2**18
 
 
 class LocalOutlierProbability(NeighborDetector):
@@ -89,7 +88,7 @@ class LocalOutlierProbability(NeighborDetector):
         self.extent = extent
 
     def _learn(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        self._spreads = _spreads(distances)
+        self._spreads = reduce_lists(root_mean_squares, distances)  # the "standard distances"
         factors = self._factors(self._spreads, rows)
         # One infinite factor in the norm would take every other row's probability to zero.
         finite = factors[np.isfinite(factors)]
@@ -100,19 +99,14 @@ class LocalOutlierProbability(NeighborDetector):
         return self._probabilities(factors)
 
     def _oddness(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self._probabilities(self._factors(_spreads(distances), rows))
+        return self._probabilities(self._factors(reduce_lists(root_mean_squares, distances), rows))
 
     def _automatic_limit(self, oddness: np.ndarray) -> float:
         return 0.5
 
     def _factors(self, spreads: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The paper's PLOF. Among duplicates 0 / 0 is no difference, and more / 0 is infinite."""
-        means = np.empty(len(rows))
-        run_blocks(
-            lambda start, stop: neighbor_means(self._spreads, rows[start:stop], means[start:stop]),
-            len(rows),
-            1 + ENTRIES_PER_TASK // rows.shape[1],
-        )
+        means = reduce_lists(partial(neighbor_means, self._spreads), rows)
         with np.errstate(all="ignore"):
             factors = spreads / means - 1
         # Where rows are evenly spaced, the norm would blow rounding up into probabilities.
@@ -121,14 +115,3 @@ class LocalOutlierProbability(NeighborDetector):
     def _probabilities(self, factors: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             return np.where(factors > 0, erf(factors / (self._norm * np.sqrt(2))), 0.0)
-
-
-def _spreads(distances: np.ndarray) -> np.ndarray:
-    """The paper's standard distance of each row."""
-    spreads = np.empty(len(distances))
-    run_blocks(
-        lambda start, stop: root_mean_squares(distances[start:stop], spreads[start:stop]),
-        len(distances),
-        1 + ENTRIES_PER_TASK // distances.shape[1],
-    )
-    return spreads

@@ -22,6 +22,7 @@ from tests.conversion import (
     check_conversion,
     convert,
 )
+from tests.neighbors import UNCOVERED_METRIC
 from tests.samples import PARAMETERS, blobs
 
 pytestmark = pytest.mark.filterwarnings(
@@ -338,8 +339,8 @@ def products(first, second):
     ("name", "parameters"),
     [
         ("KNeighborsClassifier", {"metric": manhattan}),
-        ("LocalOutlierFactor", {"metric": "canberra"}),
-        ("KernelDensity", {"metric": "canberra"}),
+        ("LocalOutlierFactor", {"metric": UNCOVERED_METRIC}),
+        ("KernelDensity", {"metric": UNCOVERED_METRIC}),
         ("SVC", {"kernel": products}),
         ("LinearSVC", {"multi_class": "crammer_singer"}),
         ("LinearDiscriminantAnalysis", {"solver": "eigen", "covariance_estimator": LedoitWolf()}),

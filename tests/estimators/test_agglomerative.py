@@ -17,6 +17,7 @@ from sklearn.neighbors import kneighbors_graph
 from fastml import FallbackWarning
 from fastml.cluster import AgglomerativeClustering, FeatureAgglomeration
 from fastml.cluster._linkage import estimators
+from tests.neighbors import UNCOVERED_METRIC
 
 LINKAGES = ["ward", "average", "complete", "single"]
 # With and without a matrix or a kd-tree, and along edges.
@@ -259,11 +260,11 @@ def corrupt_graph():
         ({"n_clusters": 5}, "more clusters than samples"),
         ({"distance_threshold": 1}, "Exactly one"),
         ({"n_clusters": None, "distance_threshold": 1, "compute_full_tree": False}, "must be True"),
-        ({"linkage": "ward", "metric": "canberra"}, "Ward can only"),
+        ({"linkage": "ward", "metric": UNCOVERED_METRIC}, "Ward can only"),
         ({"metric": "precomputed"}, "square"),
         ({"metric": "cosine"}, "zero vectors"),
         ({"metric": "correlation"}, "constant vectors"),
-        ({"metric": "canberra", "connectivity": np.ones((4, 4))}, "canberra.*connectivity"),
+        ({"metric": UNCOVERED_METRIC, "connectivity": np.ones((4, 4))}, "metric.*connectivity"),
         ({"connectivity": np.ones((3, 3))}, "Wrong shape"),
         ({"connectivity": np.full((4, 4), np.nan)}, "connectivity contains NaN"),
         ({"connectivity": corrupt_graph()}, "corrupt"),

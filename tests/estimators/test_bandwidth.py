@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import fastml
 from fastml.neighbors import KernelDensity, _bandwidth_cv
 from tests.inputs import FORMS
+from tests.neighbors import UNCOVERED_METRIC
 from tests.processes import run
 from tests.reference import bandwidth as plain
 from tests.reference import density
@@ -218,8 +219,16 @@ def test_check_estimator(rule):
         ({"bandwidth": "cv"}, np.ones((5, 2)), "two distinct rows"),
         ({"bandwidth": "nrd0", "metric": "haversine"}, X[:, :2], "one number, or 'cv'"),
         ({"bandwidth": [1, 1], "metric": "haversine"}, X[:, :2], "Give one number"),
-        ({"bandwidth": "cv", "metric": "canberra"}, X, "'cv' cannot be combined with .*canberra"),
-        ({"bandwidth": [1] * 4, "metric": "canberra"}, X, "cannot be combined with .*canberra"),
+        (
+            {"bandwidth": "cv", "metric": UNCOVERED_METRIC},
+            X,
+            "'cv' cannot be combined with the metric",
+        ),
+        (
+            {"bandwidth": [1] * 4, "metric": UNCOVERED_METRIC},
+            X,
+            "cannot be combined with the metric",
+        ),
     ],
 )
 def test_bad_input_names_its_cause(parameters, rows, cause):

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 import fastml
 from fastml.neighbors import KernelDensity
+from tests.neighbors import UNCOVERED_METRIC
 from tests.reference import density as plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:sklearn")
@@ -21,7 +22,7 @@ def rows(n_rows=500, n_features=3, seed=0):
 def both(X, weights=None, **parameters):
     """In one large leaf, scikit-learn sums all pairs. Its tree would add errors of its own."""
     return [
-        estimator(leaf_size=len(X), **parameters).fit(X, sample_weight=weights)
+        estimator(**{"leaf_size": len(X), **parameters}).fit(X, sample_weight=weights)
         for estimator in (KernelDensity, sklearn.neighbors.KernelDensity)
     ]
 
@@ -190,9 +191,29 @@ def test_sample_refuses_what_it_cannot_draw():
         KernelDensity().fit(rows()).sample(10**15)
 
 
-@pytest.mark.parametrize("parameters", [{}, {"algorithm": "ball_tree"}, {"metric": "haversine"}])
-def test_tree_is_scikit_learns(parameters):
-    ours, theirs = both(rows(50, 2), np.arange(50.0), **parameters)
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"leaf_size": 40},
+        {"metric": "chebyshev", "leaf_size": 1},
+        {"algorithm": "ball_tree", "leaf_size": 7},
+        {"metric": "haversine", "leaf_size": 40},
+    ],
+)
+@pytest.mark.parametrize("n", [3, 80, 81, 513])
+def test_tree_answers_as_scikit_learns(n, parameters):
+    X, queries = rows(n, 2) / 3, rows(20, 2) / 4
+    ours, theirs = both(X, np.arange(n) + 1.0, **parameters)
+    assert [a.shape for a in ours.tree_.get_arrays()] == [
+        a.shape for a in theirs.tree_.get_arrays()
+    ]
+    assert_array_equal(ours.tree_.query(queries, 3), theirs.tree_.query(queries, 3))
+    for ask in (
+        lambda t: t.query_radius(X, 0.3, count_only=True),
+        lambda t: t.kernel_density(X, 1),
+    ):
+        assert_allclose(ask(ours.tree_), ask(theirs.tree_), rtol=1e-6)
+    assert ours.tree_.get_n_calls() < 1.5 * theirs.tree_.get_n_calls()
     assert type(ours.tree_) is type(theirs.tree_)
     assert_array_equal(ours.tree_.data, theirs.tree_.data)
     assert ours.tree_.sum_weight == theirs.tree_.sum_weight
@@ -223,9 +244,9 @@ def test_bad_settings_after_the_fit_are_refused(name, value):
 def test_an_unlisted_metric_falls_back(monkeypatch):
     monkeypatch.delenv("FASTML_STRICT")
     X = rows(50)
-    with pytest.warns(fastml.FallbackWarning, match="canberra"):
-        ours, theirs = both(X, metric="canberra")
+    with pytest.warns(fastml.FallbackWarning, match=UNCOVERED_METRIC):
+        ours, theirs = both(X, metric=UNCOVERED_METRIC)
     for ask in (lambda m: m.score_samples(X), lambda m: m.score(X), lambda m: m.sample(3, 0)):
-        with pytest.warns(fastml.FallbackWarning, match="canberra"):
+        with pytest.warns(fastml.FallbackWarning, match=UNCOVERED_METRIC):
             assert_array_equal(ask(ours), ask(theirs))
     assert_array_equal(ours.set_params(metric="l2").fit(X).score_samples(X), scores(X, X))

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 import fastml
 from fastml.manifold import TSNE, trustworthiness
 from fastml.manifold._start import pca_start
+from tests.neighbors import UNCOVERED_METRIC
 from tests.reference import manifold as twin
 
 DIGITS = load_digits().data
@@ -293,7 +294,7 @@ def test_what_cannot_fit_is_refused(parameters):
         TSNE(**parameters).fit(np.zeros((2_000_000, 2), np.float32))
 
 
-@pytest.mark.parametrize("metric", ["canberra", lambda a, b: abs(a - b).sum()])
+@pytest.mark.parametrize("metric", [UNCOVERED_METRIC, lambda a, b: abs(a - b).sum()])
 def test_other_metrics_fall_back(metric, monkeypatch):
     monkeypatch.delenv("FASTML_STRICT")
     model, X = quick(metric=metric), normal(15, 3)

@@ -11,15 +11,16 @@ from sklearn.metrics import pairwise_distances as their_pairwise_distances
 
 import fastml
 from fastml.neighbors import NearestNeighbors
+from fastml.neighbors._metrics import SPACES
 from fastml.neighbors._pairwise import pairwise_distances
-from tests.neighbors import assert_same_neighbors, normal
+from tests.neighbors import UNCOVERED_METRIC, assert_same_neighbors, normal
 from tests.reference import neighbors as twin
 
 WEIGHTS = np.array([0.5, 2, 0, 1, 3])
 MATRIX = np.eye(5) + 0.4 * np.outer(WEIGHTS, WEIGHTS)
-PLAIN_METRICS = "euclidean l2 manhattan l1 cityblock chebyshev infinity p sqeuclidean cosine"
+DISCRETE = ["hamming", "jaccard"]  # their distances tie, so they have a test of their own
 METRICS = [
-    *((name, {}) for name in [*PLAIN_METRICS.split(), "correlation", "haversine", "nan_euclidean"]),
+    *((name, {}) for name in SPACES if name not in [*DISCRETE, "seuclidean", "mahalanobis"]),
     ("minkowski", {"p": 3}),
     ("minkowski", {"p": 1.5}),
     ("minkowski", {"p": 40}),
@@ -66,7 +67,7 @@ def test_distances_have_sklearns_dtype(metric):
 
 
 @pytest.mark.parametrize(
-    ("metric", "params"), [("hamming", {}), ("hamming", {"w": np.arange(12.0)}), ("jaccard", {})]
+    ("metric", "params"), [*((name, {}) for name in DISCRETE), ("hamming", {"w": np.arange(12.0)})]
 )
 def test_discrete_metrics(metric, params):
     X = normal(900, 12) > 0.8
@@ -141,7 +142,8 @@ def test_graph_that_is_unsorted_short_or_without_diagonal():
 
 
 @pytest.mark.parametrize(
-    ("metric", "cause"), [("canberra", "canberra"), (lambda a, b: abs(a - b).sum(), "callable")]
+    ("metric", "cause"),
+    [(UNCOVERED_METRIC, UNCOVERED_METRIC), (lambda a, b: abs(a - b).sum(), "callable")],
 )
 def test_other_metrics_fall_back(metric, cause, monkeypatch):
     X = normal(30, 3)

@@ -18,7 +18,6 @@ from fastml.neighbors import (
     LocalOutlierFactor,
     LocalOutlierProbability,
     NearestNeighbors,
-    _loop,
 )
 from tests.reference import neighbor_outliers as twin
 from tests.samples import blobs
@@ -101,7 +100,7 @@ def test_automatic_thresholds():
 
 
 def test_extent_and_blocks(monkeypatch):
-    monkeypatch.setattr(_loop, "ENTRIES_PER_TASK", 50)
+    monkeypatch.setattr("fastml.neighbors._lists.ENTRIES_PER_TASK", 50)
     expected = twin_scores(LocalOutlierProbability, X, NEW, 6, extent=1.5)
     assert_allclose(scores(LocalOutlierProbability(6, extent=1.5), X, NEW), expected)
 

@@ -20,6 +20,7 @@ from sklearn.utils import get_tags
 
 import fastml
 from fastml._support.catalog import CATALOG
+from tests.neighbors import UNCOVERED_METRIC
 from tests.samples import blobs, make, suited
 
 ROOT = Path(sklearn.__file__).parent
@@ -199,7 +200,7 @@ def test_the_watch_catches_sklearns_own_class(name):
 def test_every_method_of_a_fallback_warns(name, monkeypatch):
     X, y = blobs(20)
     takes_pairs = name != "KernelDensity" and "Agglomerati" not in name
-    metric = (lambda a, b: abs(a - b).max()) if takes_pairs else "canberra"
+    metric = (lambda a, b: abs(a - b).max()) if takes_pairs else UNCOVERED_METRIC
     model = make(name, metric=metric)
     if "linkage" in model.get_params():  # Ward's takes no metric
         model.set_params(linkage="average")

@@ -21,7 +21,7 @@ import fastml.metrics
 from fastml.metrics import silhouette_samples, silhouette_score
 from tests.estimators.test_contract import BAD_INPUT, FORMS, scrambled
 from tests.estimators.test_own_algorithms import algorithm_calls
-from tests.neighbors import normal
+from tests.neighbors import UNCOVERED_METRIC, normal
 from tests.processes import needs_signals, run
 from tests.reference import silhouette as twin
 from tests.samples import blobs
@@ -110,7 +110,7 @@ def test_never_runs_sklearns_algorithm(function):
 @BOTH
 @pytest.mark.parametrize(
     "options",
-    [{"metric": lambda a, b: abs(a - b).max()}, {"metric": "canberra"}, {"squared": True}],
+    [{"metric": lambda a, b: abs(a - b).max()}, {"metric": UNCOVERED_METRIC}, {"squared": True}],
 )
 def test_a_fallback_warns_once(function, options, monkeypatch):
     with pytest.raises(fastml.FallbackWarning, match="metric"):

@@ -59,7 +59,8 @@ def test_select_and_sort(n, arrange):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
-    ("kind", "p"), [*((kind, 3.0) for kind in range(10)), (metrics.POWERS, 0.7)]
+    ("kind", "p"),
+    [*((k, 3.0) for k in (*metrics.BOXED_KINDS, *metrics.UNBOXED_KINDS)), (metrics.POWERS, 0.7)],
 )
 def test_distances_equal_the_twin(kind, p, dtype):
     rng = np.random.default_rng(kind)

@@ -97,7 +97,7 @@ def test_wide_rows(make):
 
 
 @pytest.mark.parametrize("n", [257, 513, 1100])  # the top group starts at each of three levels
-@pytest.mark.parametrize("kind", range(metrics.COSINE))
+@pytest.mark.parametrize("kind", metrics.BOXED_KINDS)
 def test_tree_under_each_bounded_metric(kind, n):
     points, queries = (np.round(2 * rows) for rows in sample("normal", 4))
     metric = Metric(kind, 3.0, np.array([1, 0.5, 0, 4]))

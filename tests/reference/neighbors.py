@@ -32,13 +32,17 @@ def kernel_distances(queries, points, metric):
         return (a != b).sum(axis=-1) / np.maximum(np.maximum(a, b).sum(axis=-1), 1)
     if kind == metrics.SIGNED_SQUARES:
         return in_order(gaps * abs(b - a))
-    shared = (~np.isnan(gaps)).sum(axis=-1)
-    mean = in_order(np.nan_to_num(gaps) ** 2) / np.maximum(shared, 1)
-    return np.where(shared > 0, np.sqrt(mean * gaps.shape[-1]), np.inf)
+    if kind == metrics.NAN_EUCLIDEAN:
+        shared = (~np.isnan(gaps)).sum(axis=-1)
+        mean = in_order(np.nan_to_num(gaps) ** 2) / np.maximum(shared, 1)
+        return np.where(shared > 0, np.sqrt(mean * gaps.shape[-1]), np.inf)
+    raise NotImplementedError(f"The metric of kind {kind} has no twin.")
 
 
 def euclidean(queries, points):
-    return kernel_distances(queries, points, (metrics.EUCLIDEAN, 2, 1.0))
+    """Return all distances, (queries, points)."""
+    gaps = np.asarray(points, float)[None] - np.asarray(queries, float)[:, None]
+    return np.sqrt(in_order(gaps**2))
 
 
 def k_nearest(distances, k, leave_self_out=False):
@@ -56,6 +60,8 @@ def codes(rows, origin, zoom, radius):
 
 
 def outlier_factors(distances, k):
-    near, rows = k_nearest(distances, k, leave_self_out=True)
-    densities = 1 / np.maximum(near, near[rows, -1]).mean(axis=1)
+    """Score each row, from the square matrix of distances."""
+    near, rows = k_nearest(distances, k, leave_self_out=True)  # each (n, k)
+    reaches = np.maximum(near, near[rows, -1])
+    densities = 1 / reaches.mean(axis=1)
     return densities[rows].mean(axis=1) / densities

@@ -6,7 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from fastml.neighbors import KNeighborsClassifierCV, LocalOutlierProbability, NearestNeighbors
+from fastml.neighbors import (
+    KNeighborsClassifierCV,
+    LocalOutlierFactor,
+    LocalOutlierProbability,
+    NearestNeighbors,
+)
 from fastml.neighbors._pairwise import pairwise_distances
 
 
@@ -29,6 +34,7 @@ def _cross_validate() -> None:
 
 
 def _rate_outliers() -> None:
+    LocalOutlierFactor(2).fit(np.eye(6))
     LocalOutlierProbability(2).fit(np.eye(6))
 
 

@@ -13,10 +13,7 @@ from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import polynomial
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.spatial.metrics import (
-    TILE_ROWS,
-    Metric,
-)
+from fastml._kernels.spatial.metrics import TILE_ROWS, Metric
 
 # With u = reach * scale, the heights are 2^-u, 1 - u and cos(pi/2 sqrt(u)), the last two only up to
 # u = 1. A flat bump is 1 for a reach below `scale` itself, which rounds nothing.

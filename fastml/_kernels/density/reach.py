@@ -17,7 +17,7 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log, polynomial
 from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.spatial.metrics import (
-    HAMMING,
+    COSINE,
     POWERS,
     SMALLEST_NORMAL,
     TILE_ROWS,
@@ -79,7 +79,7 @@ def box_reaches(
             near = _add_square(simd.minimum(simd.minimum(to_lower, to_upper), 0.0), near)
             far = _add_square(simd.maximum(to_lower, to_upper), far)
         return _from_squares(near, bump), _from_squares(far, bump)
-    if bump.metric.kind > HAMMING:  # such a distance does not grow with each feature's gap
+    if bump.metric.kind >= COSINE:  # such a distance does not grow with each feature's gap
         return near, far + np.inf
     for j in range(len(query)):
         low, high = simd.load(lower, (j, 0), TILE_ROWS), simd.load(upper, (j, 0), TILE_ROWS)

@@ -1,12 +1,28 @@
 """How widely a row's neighbours lie around it, and how widely theirs lie around them.
 
 Cost. A pass over the lists of neighbours for each.
-(Kriegel, Kröger, Schubert and Zimek, LoOP: Local Outlier Probabilities, 2009.)
+(Breunig, Kriegel, Ng and Sander, LOF: Identifying Density-Based Local Outliers, 2000.
+Kriegel, Kröger, Schubert and Zimek, LoOP: Local Outlier Probabilities, 2009.)
 """
 
 import numpy as np
 
 from fastml._kernels._jit import kernel
+
+
+@kernel
+def mean_reaches(
+    k_distances: np.ndarray, distances: np.ndarray, rows: np.ndarray, means: np.ndarray
+) -> None:
+    """Overwrite `means` (m,) with each list's mean distance to its `rows` (m, k).
+
+    No row counts as nearer than its own k-th neighbour, which is `k_distances` (n,) away.
+    """
+    for q in range(len(rows)):
+        total = 0.0
+        for i in range(rows.shape[1]):
+            total += max(distances[q, i], k_distances[np.uint64(rows[q, i])])
+        means[q] = total / rows.shape[1]
 
 
 @kernel

@@ -6,7 +6,7 @@ Rounding. Terms come from direct differences in float64, and are added in featur
 fused multiply-adds. So a pair has one distance, to the bit, whichever search meets it, and the
 distance to a box never exceeds that to a row inside it.
 
-To add a distance, give it a number and a branch below, and name it in `neighbors/_metrics.py`.
+To add a distance, follow "Adding a distance" in `docs/contributing.md`.
 """
 
 from typing import Any, NamedTuple
@@ -23,9 +23,9 @@ TILE_ROWS = 32
 BOX_GROUP = 8
 
 # These grow with the gap in each feature, so a box bounds them.
-EUCLIDEAN, SQUARES, MANHATTAN, CHEBYSHEV, POWERS, HAMMING = range(6)
+EUCLIDEAN, SQUARES, MANHATTAN, CHEBYSHEV, POWERS, HAMMING = BOXED_KINDS = range(6)
 # No box bounds these. Cosine expects rows of length one or zero, and Jaccard zeros and ones.
-COSINE, JACCARD, NAN_EUCLIDEAN, SIGNED_SQUARES = range(6, 10)
+COSINE, JACCARD, NAN_EUCLIDEAN, SIGNED_SQUARES = UNBOXED_KINDS = range(100, 104)
 
 SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 

@@ -3,8 +3,10 @@
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.neighbors._base import NeighborsBase
+from sklearn.neighbors._kd_tree import NodeData
 from sklearn.utils import _align_api_if_sparse
 from sklearn.utils._param_validation import Interval
 
@@ -38,3 +40,25 @@ def rows_held_by(X: Any) -> Any:
 
 def is_euclidean_tree(tree: Any) -> bool:
     return any(type(part).__name__.startswith("EuclideanDistance") for part in tree.__getstate__())
+
+
+def filled_tree(
+    kind: type[KDTree | BallTree],
+    X: np.ndarray,
+    weights: np.ndarray | None,
+    leaf_size: int,
+    measure: Any,
+    order: np.ndarray,
+    runs: list[tuple[int, int]],
+    bounds: np.ndarray,
+    radii: list[float],
+) -> Any:
+    """Make a tree from its arrays, as unpickling does. Its own builder does not run."""
+    nodes, tree = np.zeros(len(runs), NodeData), kind.__new__(kind)
+    nodes["idx_start"], nodes["idx_end"] = np.transpose(runs)
+    nodes["is_leaf"][len(runs) // 2 :], nodes["radius"] = 1, radii
+    sizes, counters = (leaf_size, len(runs).bit_length(), len(runs)), (0, 0, 0, 0)
+    tree.__setstate__(
+        (X, order.astype(np.intp), nodes, bounds, *sizes, *counters, measure, weights)
+    )
+    return tree
