@@ -32,7 +32,7 @@ class Samples:
             if self.max_samples * n_rows < 1:
                 raise ValueError(f"max_samples={self.max_samples} of {n_rows} rows is no row.")
             return int(self.max_samples * n_rows)
-        if self.max_samples > n_rows:
+        if int(self.max_samples) > n_rows:
             warnings.warn(
                 f"max_samples ({self.max_samples}) is greater than the total number of samples "
                 f"({n_rows}), so max_samples will be set to n_samples for estimation.",
