@@ -1,30 +1,21 @@
 """Greedy k-means++, with scikit-learn's random draws."""
 
-import time
 from typing import Any
 
 import numpy as np
 
 from fastml._kernels.cluster.distances import GROUP, LANES
 from fastml._kernels.cluster.potentials import Coverage
-from fastml._kernels.cluster.seeding import (
-    BATCH,
-    IS_OVER,
-    PASS,
-    UNCLAIMED,
-    UNFINISHED,
-    Search,
-    choose_centres,
-)
+from fastml._kernels.cluster.seeding import BATCH, PASS, Search, choose_centres
+from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED, UNFINISHED, new_board
 from fastml._support.config import thread_count
 from fastml._support.threads import run_tasks
 from fastml.cluster._rows import Rows, as_rows
-from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK
+from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK, nap_until_work
 
 # A draw reads the chunks' totals and one chunk: neither should be much of a whole pass.
 LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
 PART_WORK = 20_000  # cycles, beside which claiming a part costs little
-NAP_SECONDS = 1e-4
 
 
 def chances(weights: np.ndarray) -> np.ndarray:
@@ -62,7 +53,7 @@ def _new_search(rows: Rows, weights: np.ndarray, first: int, draws: np.ndarray) 
 
 
 def _run_team(rows: Rows, search: Search) -> None:
-    board, inputs = np.zeros(4, np.int64), rows.for_seeding(len(search.in_lanes))
+    board, inputs = new_board(), rows.for_seeding(len(search.in_lanes))
     board[UNCLAIMED], board[UNFINISHED], board[PASS] = 1, 1, -1
     pass_work = rows.n_rows * _row_work(rows)
     part_work = search.part_chunks * search.chunk_rows * _row_work(rows)
@@ -70,9 +61,7 @@ def _run_team(rows: Rows, search: Search) -> None:
     def join_in(_: int) -> None:
         try:
             while not choose_centres(*inputs, search, board, 1 + int(LONGEST_TASK / part_work)):
-                # On a crowded machine, spinning on would keep the core from whoever works.
-                while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
-                    time.sleep(NAP_SECONDS)
+                nap_until_work(board)
         finally:
             board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import fastml
 from fastml._kernels.cluster.bounds import new_assignment, note_steps
 from fastml._kernels.cluster.distances import STRIP, squared_steps
 from fastml._kernels.cluster.means import NO_CLUSTER, Moves, average, new_sums
@@ -184,3 +185,12 @@ def test_seeding(shape, kind, distortion):
         kmeans_plusplus(data, len(centres), np.random.RandomState(0), weights),
         reference.kmeans_plusplus(X, len(centres), np.random.RandomState(0), weights.astype(float)),
     )
+
+
+@pytest.mark.parametrize(("n_rows", "n_clusters"), [(30_000, 20), (3000, 450)])
+def test_threads_that_share_the_seeding_choose_the_twins_rows(n_rows, n_clusters, kind):
+    X, data, _ = sample((n_rows, 3, 1), kind)  # 450 clusters take two passes for each
+    with fastml.config_context(n_threads=3):
+        chosen = kmeans_plusplus(data, n_clusters, np.random.RandomState(0))
+    expected = reference.kmeans_plusplus(X, n_clusters, np.random.RandomState(0), np.ones(n_rows))
+    assert_array_equal(chosen, expected)

@@ -151,3 +151,15 @@ def test_equal_keys_leave_the_heap_as_they_leave_heapq(pair):
     for tag, key in enumerate(keys):
         heapq.heappush(queue, pair((key, tag)))
     assert order.tolist() == [heapq.heappop(queue)[1] for _ in keys]
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+@pytest.mark.parametrize("kind", ["normal", "grid", "duplicates"])
+def test_dropped_columns_and_helpers_leave_scipys_tree(linkage, kind, monkeypatch):
+    monkeypatch.setattr(matrix, "TERMS_PER_THREAD", 1)
+    X = rows(kind, 2001, 4)
+    expected = hierarchy.linkage(X, linkage)
+    for n_threads in (1, 3):
+        with fastml.config_context(n_threads=n_threads):
+            tree = matrix.link_by_matrix(Distances(X, "euclidean"), LINKAGES[linkage], unheard)
+        assert_array_equal(tree, expected)

@@ -18,11 +18,17 @@ from fastml._kernels.cluster.distances import LANES
 from fastml._kernels.cluster.potentials import Coverage, dense_potentials, sparse_potentials
 from fastml._kernels.cluster.sparse_distances import replace_point
 from fastml._kernels.primitives import atomics, simd
+from fastml._kernels.primitives.board import (
+    IS_OVER,
+    PATIENCE,
+    SPARE,
+    UNFINISHED,
+    claim_part,
+    open_stage,
+)
 
 BATCH = LANES - 1  # the candidates of one pass
-# The counters on the threads' board. PASS starts at -1, whose only part is empty.
-UNCLAIMED, UNFINISHED, IS_OVER, PASS = range(4)
-PATIENCE = 8192  # looks at the board: some hundred microseconds
+PASS = SPARE  # on the board. It starts at -1, whose only part is empty
 
 
 class Search(NamedTuple):
@@ -46,14 +52,13 @@ def choose_centres(
     """Work on `search.chosen`, and tell whether it is complete.
 
     One of `dense` and `sparse` is None. The other holds the rows and zeros for the points.
-    It also returns after `most_parts` for Ctrl-C, and after a long wait, as the thread that it
-    waits for may need this core.
+    It also returns after `most_parts` for Ctrl-C, and after a long wait.
     """
     (n_batches, n_chunks, _), n_done, waited = search.potentials.shape, 0, 0
     while not atomics.read(board, IS_OVER):
         if n_done >= most_parts or waited > PATIENCE:
             return False
-        part = atomics.count_down(board, UNCLAIMED) if atomics.read(board, UNCLAIMED) > 0 else -1
+        part = claim_part(board)
         if part < 0:
             waited += 1
             atomics.pause()
@@ -65,10 +70,8 @@ def choose_centres(
         if atomics.count_down(board, UNFINISHED) > 0:
             continue
         if _prepare_pass(dense, sparse, search, number + 1):
-            n_parts = -(-n_chunks // search.part_chunks)
             atomics.write(board, PASS, number + 1)
-            atomics.write(board, UNFINISHED, n_parts)
-            atomics.write(board, UNCLAIMED, n_parts)
+            open_stage(board, -(-n_chunks // search.part_chunks))
         else:
             atomics.write(board, IS_OVER, 1)
     return True

@@ -84,3 +84,10 @@ def merge_last_two(chain: Chain) -> tuple[int, int]:
     chain.sizes[gone], chain.is_linked[kept] = 0, False
     chain.counts[LENGTH], chain.counts[N_MERGED] = last - 1, merge + 1
     return gone, kept
+
+
+def without_gaps(chain: Chain) -> Chain:
+    """Rename the clusters that are left 0, 1, ... in order. Past merges keep the old names."""
+    is_alive, linked = chain.sizes > 0, chain.names[: chain.counts[LENGTH]]
+    linked[:], chain.counts[FIRST_ALIVE] = is_alive.cumsum()[linked] - 1, 0
+    return chain._replace(sizes=chain.sizes[is_alive], is_linked=chain.is_linked[is_alive])

@@ -5,13 +5,11 @@ columns are never written. Each row remembers how many merges it has seen, and r
 on its own entries when the chain next needs it. The arithmetic is the same, to the bit. (Lance and
 Williams, A General Theory of Classificatory Sorting Strategies, 1967.)
 
-With few features, the row of a single point is measured only then, into a line that a merged
-cluster has left. So most of the matrix is never touched.
+With few features, the `lines` are measured only then too, and now and then the columns of the
+clusters that went are dropped.
 
-Cost. n² / 2 scalar updates within the cache, and 4n passes over a row in vectors.
+Cost. At most n² / 2 scalar updates within the cache, and 4n passes over a row in vectors.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,44 +25,52 @@ from fastml._kernels.linkage.chain import (
     merge_last_two,
     tip,
 )
+from fastml._kernels.linkage.lines import (
+    STARTED,
+    UNMEASURED,
+    Matrix,
+    Source,
+    finish_line,
+    help_to_measure,
+    line_of,
+    release_line,
+    start_line,
+)
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES
-from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, tile_distances
+from fastml._kernels.spatial.metrics import TILE_ROWS
 
-UNMEASURED = -1
 # A line that has missed a merge for every so many entries is first fetched whole, in order.
 STALE_SHARE = 128
-
-
-class Matrix(NamedTuple):
-    lines: np.ndarray  # (n, n); a cluster is infinitely far from itself and from those that went
-    line_of: np.ndarray  # (n,) by name, or UNMEASURED
-    n_seen: np.ndarray  # (n,) by name, the merges that its line has seen
-    free: np.ndarray  # (n + 1,) a stack of unused lines, whose last element is its height
 
 
 @kernel
 def merge_by_matrix(
     chain: Chain,
     matrix: Matrix,
+    source: Source,
     linkage: int,
-    points: np.ndarray,
-    tiles: np.ndarray,
-    metric: Metric,
-    n_searches: int,
+    limits: tuple[int, int],
+    is_helper: bool,
 ) -> bool:
-    """Go on for so many searches. Return False if a cluster is infinitely far from all others.
+    """Go on to `limits[0]` merges in all, or for at most `limits[1]` searches.
 
-    `points` (n, d) and their `tiles` are read only for the lines that are UNMEASURED.
+    Return False if a cluster is infinitely far from all others.
     """
-    for _ in range(n_searches):
-        if chain.counts[N_MERGED] == len(chain.heights):
+    if is_helper:
+        help_to_measure(matrix, source, chain.sizes)
+        return True
+    for _ in range(limits[1]):
+        if chain.counts[N_MERGED] == limits[0]:
             break
         name, step = tip(chain)
-        if matrix.line_of[name] == UNMEASURED:
-            _measure_line(matrix, name, points[name], tiles, metric)
+        if matrix.places[name] == UNMEASURED:
+            start_line(matrix, source, chain.sizes, name)
+        is_started = matrix.n_seen[name] == STARTED
+        if is_started and not finish_line(matrix, source, name, chain.counts[N_MERGED]):
+            break
         _catch_up(chain, matrix, linkage, name)
-        nearest, step = _nearest(matrix.lines[matrix.line_of[name]], step)
+        nearest, step = _nearest(line_of(matrix, name), step)
         if extend(chain, nearest, step):
             continue
         if chain.counts[LENGTH] == 1:
@@ -74,22 +80,21 @@ def merge_by_matrix(
     return True
 
 
-@helper
-def _measure_line(
-    matrix: Matrix, name: int, point: np.ndarray, tiles: np.ndarray, metric: Metric
+@kernel
+def drop_columns(
+    chain: Chain, matrix: Matrix, linkage: int, kept: np.ndarray, start: int, stop: int
 ) -> None:
-    matrix.free[-1] -= 1
-    matrix.line_of[name] = matrix.free[matrix.free[-1]]
-    line = matrix.lines[matrix.line_of[name]]
-    for t in range(len(tiles)):
-        first = t * TILE_ROWS
-        simd.store_first(line, first, len(line) - first, tile_distances(tiles[t], point, metric))
-    line[name] = np.inf
+    """Bring the lines of some places up to date, and move their `kept` columns to the front."""
+    for name in matrix.name_at[start:stop]:
+        _catch_up(chain, matrix, linkage, name)
+        line = line_of(matrix, name)
+        for column in range(len(kept)):
+            line[column] = line[np.uint64(kept[column])]
 
 
 @helper
 def _catch_up(chain: Chain, matrix: Matrix, linkage: int, name: int) -> None:
-    line, size = matrix.lines[matrix.line_of[name]], chain.sizes[name]
+    line, size = line_of(matrix, name), chain.sizes[name]
     if (chain.counts[N_MERGED] - matrix.n_seen[name]) * STALE_SHARE > len(line):
         for first in range(0, len(line), CACHE_LINE_BYTES // 8):
             simd.prefetch(line, first)
@@ -123,15 +128,14 @@ def _nearest(line: np.ndarray, limit: float) -> tuple[int, float]:
 def _merge_lines(chain: Chain, matrix: Matrix, linkage: int) -> None:
     merge = chain.counts[N_MERGED]
     gone, kept = merge_last_two(chain)
-    old, line = matrix.lines[matrix.line_of[gone]], matrix.lines[matrix.line_of[kept]]
+    old, line = line_of(matrix, gone), line_of(matrix, kept)
     n_gone, n_kept = chain.pair_sizes[merge, 0], chain.pair_sizes[merge, 1]
     height, sizes = chain.heights[merge], chain.sizes
     for other in range(len(line)):
         three_sizes = n_gone, n_kept, sizes[other]
         line[other] = to_merged(linkage, old[other], line[other], height, three_sizes)
     matrix.n_seen[kept] = merge + 1
-    matrix.free[matrix.free[-1]] = matrix.line_of[gone]
-    matrix.free[-1] += 1
+    release_line(matrix, gone)
 
 
 @helper

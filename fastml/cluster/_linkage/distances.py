@@ -27,6 +27,13 @@ def require_finite(is_met: bool) -> None:
         )
 
 
+def as_tiles(points: np.ndarray) -> np.ndarray:
+    n_rows, n_features = points.shape
+    tiles = aligned_zeros((-(-n_rows // TILE_ROWS), n_features, TILE_ROWS), np.float64)
+    fill_tiles(points, np.zeros(n_features), tiles)
+    return tiles
+
+
 class Distances:
     """Kernels measure between `points`. `space.report` turns their results into distances."""
 
@@ -47,10 +54,7 @@ class Distances:
         return coordinates
 
     def tiles(self) -> np.ndarray:
-        n_features = self.points.shape[1]
-        tiles = aligned_zeros((-(-self.n_rows // TILE_ROWS), n_features, TILE_ROWS), np.float64)
-        fill_tiles(self.points, np.zeros(n_features), tiles)
-        return tiles
+        return as_tiles(self.points)
 
     def empty_matrix(self) -> np.ndarray:
         n = self.n_rows

@@ -1,17 +1,27 @@
 """Ward, average and complete linkage: steering the chain over a matrix of distances."""
 
+import functools
+
 import numpy as np
 
-from fastml._kernels.linkage.chain import N_MERGED, WARD, new_chain
-from fastml._kernels.linkage.matrix import UNMEASURED, Matrix, merge_by_matrix
+from fastml._kernels.linkage.chain import N_MERGED, WARD, Chain, new_chain, without_gaps
+from fastml._kernels.linkage.lines import UNMEASURED, Matrix, Source
+from fastml._kernels.linkage.matrix import drop_columns, merge_by_matrix
+from fastml._kernels.primitives.board import IS_OVER, new_board
 from fastml._kernels.spatial.metrics import EUCLIDEAN, Metric
+from fastml._support.config import thread_count
+from fastml._support.threads import run_tasks
 from fastml.cluster._linkage.dendrogram import Progress, earlier_child_first, tree_of_edges
-from fastml.cluster._linkage.distances import TASK_TERMS, Distances, require_finite
+from fastml.cluster._linkage.distances import TASK_TERMS, Distances, as_tiles, require_finite
+from fastml.cluster._tasks import nap_until_work, spread
 from fastml.neighbors._space import unchanged
 
 # With more features it is quicker to measure each pair once, ahead and on all threads.
 FEW_FEATURES = 24
-_NOTHING_TO_MEASURE = np.empty((0, 0)), np.empty((0, 0, 0)), Metric(EUCLIDEAN, None, np.empty(0))
+# Dead columns are dropped when this share is left, unless the columns are few.
+SHARE_LEFT, FEW_COLUMNS = 0.8, 512
+# With fewer terms in a line, sharing it among threads costs more than it saves.
+TERMS_PER_THREAD = 2**13
 
 
 def link_by_matrix(distances: Distances, linkage: int, progress: Progress) -> np.ndarray:
@@ -19,18 +29,73 @@ def link_by_matrix(distances: Distances, linkage: int, progress: Progress) -> np
     n_rows, n_features = distances.points.shape
     # Ward's update squares the distances, so they stay in the kernels' safe units.
     is_reported = linkage != WARD and distances.space.report is not unchanged
-    free = np.append(np.arange(n_rows)[::-1], n_rows)
-    if distances.is_given or is_reported or n_features > FEW_FEATURES:
-        lines, line_of = distances.matrix(is_reported), np.arange(n_rows)
-        np.fill_diagonal(lines, np.inf)
-        free[-1], source = 0, _NOTHING_TO_MEASURE
-    else:
-        lines, line_of = distances.empty_matrix(), np.full(n_rows, UNMEASURED)
-        source = distances.points, distances.tiles(), distances.metric
-    chain, matrix = new_chain(n_rows), Matrix(lines, line_of, np.zeros(n_rows, np.int64), free)
-    while chain.counts[N_MERGED] < n_rows - 1:
-        n_searches = 1 + TASK_TERMS // (4 * n_rows)
-        require_finite(merge_by_matrix(chain, matrix, linkage, *source, n_searches))
-        progress(chain.counts[N_MERGED])
+    is_lazy = not (distances.is_given or is_reported or n_features > FEW_FEATURES)
+    matrix = _unmeasured(distances) if is_lazy else _measured(distances, is_reported)
+    chain, rows = new_chain(n_rows), np.arange(n_rows)
+    # Dropping columns from all lines of a whole matrix would cost more than it saves.
+    while is_lazy and len(rows) > FEW_COLUMNS:
+        merges = slice(n_rows - len(rows), n_rows - int(SHARE_LEFT * len(rows)))
+        _merge_until(merges.stop, chain, matrix, _source(distances, rows), linkage, progress)
+        alive = np.flatnonzero(chain.sizes)
+        matrix = _narrowed(matrix, chain, linkage, alive)
+        chain.pairs[merges] = rows[chain.pairs[merges]]
+        chain, rows = without_gaps(chain), rows[alive]
+    source, merges = _source(distances, rows if is_lazy else None), slice(n_rows - len(rows), None)
+    _merge_until(n_rows - 1, chain, matrix, source, linkage, progress)
+    chain.pairs[merges] = rows[chain.pairs[merges]]
     heights = distances.space.report(chain.heights) if linkage == WARD else chain.heights
     return earlier_child_first(tree_of_edges(chain.pairs, heights, n_rows))
+
+
+def _merge_until(
+    n_merges: int, chain: Chain, matrix: Matrix, source: Source, linkage: int, progress: Progress
+) -> None:
+    limits = n_merges, 1 + TASK_TERMS // (4 * len(chain.sizes))
+    work = functools.partial(merge_by_matrix, chain, matrix, source, linkage, limits)
+
+    def take_part(thread: int) -> None:
+        try:
+            if thread == 0:
+                require_finite(work(False))
+            while thread > 0 and not source.board[IS_OVER]:
+                work(True)
+                nap_until_work(source.board)
+        finally:
+            source.board[IS_OVER] = True
+
+    n_threads = min(thread_count(), 1 + source.points.size // TERMS_PER_THREAD)
+    while chain.counts[N_MERGED] < n_merges:
+        source.board[IS_OVER] = False
+        run_tasks(take_part, range(n_threads))
+        progress(chain.counts[N_MERGED])
+
+
+def _source(distances: Distances, rows: np.ndarray | None) -> Source:
+    """Without rows there is nothing to measure."""
+    if rows is None:
+        metric = Metric(EUCLIDEAN, None, np.empty(0))
+        return Source(np.empty((0, 0)), np.empty((0, 0, 0)), metric, np.empty(0), new_board())
+    points = distances.points[rows]
+    return Source(points, as_tiles(points), distances.metric, np.empty(len(rows)), new_board())
+
+
+def _unmeasured(distances: Distances) -> Matrix:
+    lines, n = distances.empty_matrix(), distances.n_rows
+    n_seen, name_at, n_used = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(1, np.int64)
+    return Matrix(lines, n_seen, np.full(n, UNMEASURED), np.arange(n), name_at, n_used)
+
+
+def _measured(distances: Distances, is_reported: bool) -> Matrix:
+    lines, n = distances.matrix(is_reported), distances.n_rows
+    np.fill_diagonal(lines, np.inf)
+    places, line_at, name_at = np.arange(n), np.arange(n), np.arange(n)
+    return Matrix(lines, np.zeros(n, np.int64), places, line_at, name_at, np.array([n]))
+
+
+def _narrowed(matrix: Matrix, chain: Chain, linkage: int, alive: np.ndarray) -> Matrix:
+    """Keep the columns of the clusters that are alive, which become their new names."""
+    names = matrix.name_at[: matrix.n_used[0]]
+    task = functools.partial(drop_columns, chain, matrix, linkage, alive)
+    spread(task, len(names), 4 * len(names) * len(alive))
+    names[:] = alive.searchsorted(names)
+    return matrix._replace(n_seen=matrix.n_seen[alive], places=matrix.places[alive])
