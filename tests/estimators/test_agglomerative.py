@@ -308,16 +308,23 @@ def test_pooled_rows_of_a_wrong_width_are_named():
         model.inverse_transform(normal(9, 3))
 
 
-@pytest.mark.parametrize("linkage", ["ward", "average", "single"])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("linkage", "metric"),
+    [("ward", "l2"), ("single", "l1"), ("average", "cosine"), ("complete", "correlation")],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 @pytest.mark.parametrize("shape", [(9, 2), (700, 3), (1100, 13), (300, 70)])
-def test_columns_in_place_give_the_bits_of_their_transposed_copy(
-    linkage, dtype, shape, monkeypatch
+def test_columns_in_place_give_the_bits_of_any_other_rows(
+    linkage, metric, dtype, shape, monkeypatch
 ):
-    X = normal(*shape).astype(dtype) + 100
-    expected = AgglomerativeClustering(linkage=linkage).fit(X.T.copy()).linkage_matrix_
+    X = (10 * normal(*shape) + 100).astype(dtype)
+    model = FeatureAgglomeration(linkage=linkage, metric=metric)
+    with monkeypatch.context() as patch:
+        patch.setattr("fastml.cluster._linkage.building.between_long_rows", lambda *_: None)
+        expected = model.fit(X).linkage_matrix_
     monkeypatch.setattr("fastml.cluster._linkage.distances.measure_rows", None)
-    assert_array_equal(FeatureAgglomeration(linkage=linkage).fit(X).linkage_matrix_, expected)
+    for layout in (X, np.asfortranarray(X), X.repeat(2, axis=0)[::2]):
+        assert_array_equal(model.fit(layout).linkage_matrix_, expected)
 
 
 @pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])

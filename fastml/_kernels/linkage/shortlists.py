@@ -71,16 +71,9 @@ def _merge(chain: Chain, clusters: Shortlists, history: History, candidates: Can
     merge = chain.counts[N_MERGED]
     gone, kept = merge_last_two(chain)
     note_merge(history, merge, gone, kept)
-    n_gone, n_kept, cost = (
-        chain.pair_sizes[merge, 0],
-        chain.pair_sizes[merge, 1],
-        chain.heights[merge],
-    )
-    old, centroid, share = (
-        clusters.centroids[gone],
-        clusters.centroids[kept],
-        n_gone / chain.sizes[kept],
-    )
+    n_gone, n_kept = chain.pair_sizes[merge, 0], chain.pair_sizes[merge, 1]
+    cost, share = chain.heights[merge], n_gone / chain.sizes[kept]
+    old, centroid = clusters.centroids[gone], clusters.centroids[kept]
     for j in range(len(centroid)):
         centroid[j] += (old[j] - centroid[j]) * share
     clusters.parents[gone] = kept
@@ -147,9 +140,8 @@ def _square(one: np.ndarray, other: np.ndarray) -> float:
         gap = simd.load(one, j, width) - simd.load(other, j, width)
         squares = simd.fma(gap, gap, squares)
     rest = len(one) - in_vectors
-    gap = simd.load_first(one, in_vectors, rest, width) - simd.load_first(
-        other, in_vectors, rest, width
-    )
+    last = simd.load_first(one, in_vectors, rest, width)
+    gap = last - simd.load_first(other, in_vectors, rest, width)
     return simd.total(simd.fma(gap, gap, squares))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fastml._kernels.linkage.chain import AVERAGE, COMPLETE, WARD
 from fastml._kernels.spatial.metrics import CHEBYSHEV
 from fastml._support.validation import is_finite
-from fastml.cluster._linkage.columns import euclidean_between_columns, is_tall_transposed
+from fastml.cluster._linkage.columns import between_long_rows
 from fastml.cluster._linkage.connectivity import connected_edges
 from fastml.cluster._linkage.constrained import link_along, link_single_along
 from fastml.cluster._linkage.dendrogram import Progress, earlier_child_first, unheard
@@ -59,8 +59,7 @@ def build_tree(
 
 
 def _distances(X: np.ndarray, metric: str, needs_all: bool) -> Distances:
-    is_by_columns = needs_all and metric in ("euclidean", "l2") and is_tall_transposed(X)
-    matrix = euclidean_between_columns(X.T) if is_by_columns else None
+    matrix = between_long_rows(X, metric) if needs_all else None
     return Distances(X, metric) if matrix is None else Distances(matrix, "precomputed")
 
 

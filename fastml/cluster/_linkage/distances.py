@@ -14,6 +14,7 @@ from fastml.neighbors._index import PRECOMPUTED
 from fastml.neighbors._metrics import make_space
 
 STRIP_ROWS = 64
+GLANCE = 64  # features
 TASK_TERMS = 2**26
 # Centring on a column's offset pays once that takes so many times the room of its range.
 LARGE_OFFSET = 2**10
@@ -112,7 +113,12 @@ class Distances:
 def _check_rows(X: np.ndarray, metric: str) -> None:
     if metric == "precomputed" and X.shape[0] != X.shape[1]:
         raise ValueError(f"Distance matrix should be square, got matrix of shape {X.shape}")
-    if metric == "cosine" and not X.any(axis=1).all():
+    start = X[:, :GLANCE]  # which clears most rows
+    if metric == "cosine" and not X[~start.any(axis=1)].any(axis=1).all():
         raise ValueError("Cosine affinity cannot be used when X contains zero vectors")
-    if metric == "correlation" and (X.min(axis=1) == X.max(axis=1)).any():
+    if metric == "correlation" and _is_constant(X[_is_constant(start)]).any():
         raise ValueError("The correlation metric cannot be used when X contains constant vectors.")
+
+
+def _is_constant(X: np.ndarray) -> np.ndarray:
+    return X.min(axis=1) == X.max(axis=1)
