@@ -31,7 +31,7 @@ KERNELS = {
     "moments.classes.update_moments": "GaussianNB",
     "bayes.categories.count_codes": "CategoricalNB",
     "discriminant.quadratic.quadratic_scores": "QuadraticDiscriminantAnalysis",
-    "network.updates.adam": "MLPRegressor",
+    "network.team.train": "MLPRegressor",
 }
 
 

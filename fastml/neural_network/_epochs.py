@@ -10,9 +10,10 @@ from sklearn.model_selection import train_test_split
 
 from fastml._support.progress import Task
 from fastml._support.validation import is_finite
-from fastml.neural_network._backpropagation import Backpropagation, Data, reported_share
+from fastml.neural_network._backpropagation import Data, reported_share
 from fastml.neural_network._network import Network, Parameters
 from fastml.neural_network._optimiser import Optimiser
+from fastml.neural_network._steps import prepare_steps
 
 DEFAULT_BATCH_SIZE = 200
 
@@ -33,7 +34,7 @@ class Epochs:
         self.optimiser = Optimiser(model, parameters, model._optimiser_state)
         self.rows, self.held_out = self._hold_out(data, rows)
         self.batch_size = self._choose_batch_size()
-        self.backpropagate = Backpropagation(self.network, data, parameters.sizes, self.batch_size)
+        self.take_steps = prepare_steps(self.network, data, self.optimiser, self.batch_size)
 
     def run(self, is_partial: bool, task: Task) -> None:
         """Run one epoch for `partial_fit`. For `fit`, run until the stopping rule holds."""
@@ -70,13 +71,11 @@ class Epochs:
         """Take a step for each batch, and return their mean objective."""
         if self.model.shuffle:
             self.generator.shuffle(self.rows)
-        total, share = 0.0, reported_share(self.model)
-        for start in range(0, len(self.rows), self.batch_size):
-            batch = self.rows[start : start + self.batch_size]
-            loss, weight = self.backpropagate(batch)
-            penalty = self.optimiser.step(self.backpropagate.gradient.flat, weight)
-            total += (loss * share / weight + penalty) * len(batch)
-        return total / len(self.rows)
+        losses, weights, squares = self.take_steps(self.rows).T
+        sizes = np.minimum(np.arange(len(self.rows), 0, -self.batch_size), self.batch_size)
+        with np.errstate(all="ignore"):
+            objectives = losses * reported_share(self.model) + 0.5 * self.model.alpha * squares
+            return float((objectives / weights * sizes).sum() / len(self.rows))
 
     def _hold_out(self, data: Data, rows: np.ndarray) -> tuple[np.ndarray, Data | None]:
         model = self.model

@@ -35,7 +35,7 @@ class Parameters:
         ]
         n_layers = len(sizes) - 1
         self.coefs, self.intercepts = parts[:n_layers], parts[n_layers:]
-        self.n_weights = starts[n_layers]
+        self.starts, self.n_weights = starts, starts[n_layers]
 
     def randomise(self, activation: str, generator: np.random.RandomState) -> None:
         """Draw Glorot and Bengio's uniform start (2010)."""

@@ -1,11 +1,10 @@
 """Adam and momentum: their state, and their learning rates."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from fastml._kernels.network.updates import Step, adam, momentum
+from fastml._kernels.network.updates import Rule, Step, update
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml.neural_network._network import Parameters
 
@@ -19,6 +18,9 @@ class Optimiser:
 
     def __init__(self, model: Any, parameters: Parameters, saved: State | None) -> None:
         self.model, self.parameters, self.is_adam = model, parameters, model.solver == "adam"
+        numbers = model.beta_1 if self.is_adam else model.momentum, model.beta_2, model.epsilon
+        inertia, beta_2, epsilon = map(float, numbers)
+        self.rule = Rule(self.is_adam, inertia, beta_2, epsilon, bool(model.nesterovs_momentum))
         shape = (2 if self.is_adam else 1, len(parameters.flat))
         self.moments = aligned_zeros(shape, parameters.flat.dtype)
         self.n_steps, self.slowdown = 0, 1.0
@@ -33,20 +35,19 @@ class Optimiser:
     def rate(self) -> float:
         return float(self.model.learning_rate_init * self.slowdown)
 
-    def step(self, gradient: np.ndarray, batch_weight: float) -> float:
-        """Take a step. Returns the L2 penalty before it."""
-        model, parameters = self.model, self.parameters
-        self.n_steps += 1
-        rate, arrays = self.rate, (parameters.flat, gradient, self.moments)
-        if self.is_adam:
-            beta_1, beta_2 = float(model.beta_1), float(model.beta_2)
-            rate *= math.sqrt(1 - beta_2**self.n_steps) / (1 - beta_1**self.n_steps)
-        step = Step(parameters.n_weights, float(model.alpha), 1 / batch_weight, rate)
-        if self.is_adam:
-            squares = adam(*arrays, step, beta_1, beta_2, float(model.epsilon))
-        else:
-            squares = momentum(*arrays, step, float(model.momentum), bool(model.nesterovs_momentum))
-        return 0.5 * step.alpha * squares / batch_weight
+    def next_rates(self, n_steps: int) -> np.ndarray:
+        """Count so many more steps, and return their rates. Adam's make up for moments of zero."""
+        steps = np.arange(self.n_steps, self.n_steps + n_steps) + 1.0
+        self.n_steps += n_steps
+        if not self.is_adam:
+            return np.full(n_steps, self.rate)
+        return self.rate * np.sqrt(1 - self.rule.beta_2**steps) / (1 - self.rule.inertia**steps)
+
+    def step(self, gradient: np.ndarray, batch_weight: float, rate: float) -> float:
+        """Take a step. Returns the sum of the squared weights before it."""
+        flat, alpha = self.parameters.flat, float(self.model.alpha)
+        step = Step(self.parameters.n_weights, alpha, 1 / batch_weight, rate)
+        return update(flat, gradient, self.moments, 0, len(flat), step, self.rule)
 
     def end_epoch(self) -> None:
         """Follow the inverse scaling schedule."""

@@ -1,17 +1,22 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import fastml
 from fastml._kernels.network import updates
 from fastml._kernels.network.activations import ACTIVATIONS, activate
-from fastml.neural_network import _network
+from fastml.neural_network import MLPClassifier, MLPRegressor, _network, _steps
 from fastml.neural_network._backpropagation import Backpropagation, Data
 from fastml.neural_network._network import Network, Parameters
 from tests.reference import network as reference
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 ROUNDING = {np.float64: 1e-12, np.float32: 3e-5}
+
+
+def momentum_rule(inertia, looks_ahead):
+    return updates.Rule(False, inertia, 0.0, 0.0, looks_ahead)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -78,7 +83,11 @@ def test_a_step_equals_the_twin(dtype, name, options):
         parameters, (gradient + 0.3 * weights) / 4, moments, 0.1, *options
     )
     step = updates.Step(32, 0.3, 1 / 4, 0.1)
-    squares = getattr(updates, name)(parameters, gradient, moments, step, *options)
+    rule = updates.Rule(True, *options, False) if name == "adam" else momentum_rule(*options)
+    squares = sum(
+        updates.update(parameters, gradient, moments, *part, step, rule)
+        for part in [(0, 16), (16, 48)]
+    )
     assert_allclose(squares, weights @ weights, ROUNDING[dtype])
     assert_allclose(parameters, expected[0], atol=ROUNDING[dtype])
     assert_allclose(moments, expected[1], atol=ROUNDING[dtype])
@@ -90,7 +99,35 @@ def test_a_decaying_weight_never_becomes_subnormal(dtype):
         np.zeros(16, dtype),
         np.zeros((1, 16), dtype),
     )
+    step, rule = updates.Step(16, 1.0, 1.0, 0.9), momentum_rule(0.0, False)
     for _ in range(330):
-        updates.momentum(parameters, gradient, moments, updates.Step(16, 1.0, 1.0, 0.9), 0.0, False)
+        updates.update(parameters, gradient, moments, 0, 16, step, rule)
         assert parameters[0] == 0 or parameters[0] >= np.finfo(dtype).tiny
     assert parameters[0] == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("n_features", "model"),
+    [
+        (150, MLPClassifier(70, batch_size=140)),
+        (1, MLPClassifier((5, 50, 1), "tanh", solver="sgd", batch_size=1)),
+        (49, MLPRegressor(hidden_layer_sizes=(133, 17), activation="logistic", batch_size=25)),
+        (7, MLPRegressor("poisson", hidden_layer_sizes=(), solver="sgd", alpha=0.5)),
+    ],
+)
+def test_an_epoch_in_the_kernel_equals_one_with_blas(dtype, n_features, model, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(301, n_features)).astype(dtype), rng.integers(3, size=301)
+    weights = rng.integers(3, size=301)
+
+    def fit(n_threads):
+        with fastml.config_context(n_threads=n_threads):
+            model.set_params(max_iter=2, random_state=0).fit(X, y, weights)
+        return np.concatenate([*map(np.ravel, model.coefs_), *model.intercepts_, model.loss_curve_])
+
+    monkeypatch.setattr(_steps, "PRODUCTS_PER_THREAD", 1)
+    found = fit(1)
+    assert_array_equal(fit(3), found)
+    monkeypatch.setattr(_steps, "WIDEST_LAYER", 0)
+    assert_allclose(found, fit(1), ROUNDING[dtype], ROUNDING[dtype])

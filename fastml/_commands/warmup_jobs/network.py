@@ -1,4 +1,4 @@
-"""Multilayer perceptrons: each optimiser and dtype. Sparse rows reach every other kernel."""
+"""Multilayer perceptrons: each dtype, for a whole epoch and between the products of BLAS."""
 
 import functools
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from scipy import sparse
 from fastml.neural_network import MLPClassifier
 
 
-def _fit(solver: str, dtype: type) -> None:
-    MLPClassifier(2, solver=solver, max_iter=1).fit(sparse.eye_array(2, dtype=dtype), [0, 1])
+def _fit(dtype: type) -> None:
+    X = sparse.eye_array(2, dtype=dtype)
+    for rows in X, X.toarray():
+        MLPClassifier(2, max_iter=1).fit(rows, [0, 1])
 
 
 JOBS: list[Callable[[], object]] = [
-    functools.partial(_fit, solver, dtype)
-    for dtype in (np.float64, np.float32)
-    for solver in ("adam", "sgd")
+    functools.partial(_fit, dtype) for dtype in (np.float64, np.float32)
 ]

@@ -1,5 +1,6 @@
-"""All of a multilayer perceptron's step but its dense products, which belong to BLAS.
+"""A multilayer perceptron's steps.
 
-Each kernel is one pass over a batch or over the parameters, where NumPy would make several.
+For narrow layers, `team` runs a whole epoch. Otherwise BLAS computes the products, and each kernel
+between them is one pass over a batch or over the parameters, where NumPy would make several.
 (Rumelhart, Hinton and Williams, Learning representations by back-propagating errors, 1986.)
 """

@@ -1,6 +1,6 @@
 """A layer's bias and activation on the way forward, and their derivatives on the way back.
 
-Layout. A batch is (rows, units), and vectors run along the units.
+Layout. A batch is (rows, units or more), and vectors run along the units.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ def activate(kind: int, batch: np.ndarray, biases: np.ndarray) -> None:
             simd.store_first(batch, (i, j), width - j, _activation(kind, inputs))
     if kind == SOFTMAX:
         for i in range(len(batch)):
-            _softmax(batch[i])
+            _softmax(batch[i, :width])
 
 
 @helper

@@ -24,9 +24,9 @@ def compare(
 ) -> tuple[float, float]:
     """Write the weighted `errors` of a batch. Returns the sums of its losses and of its weights.
 
-    `outputs` and `errors` are (len(rows), units). `targets` and `weights` cover all of X.
+    `outputs` and `errors` are (len(rows), units or more). `targets` and `weights` cover all X.
     """
-    width, loss, weight_sum = outputs.shape[1], 0.0, 0.0
+    width, loss, weight_sum = targets.shape[1], 0.0, 0.0
     for i in range(len(rows)):
         weight, losses = weights[rows[i]], simd.zeros(outputs)
         for j in range(0, width, simd.lanes(outputs)):

@@ -3,9 +3,9 @@
 Layout. The parameters of all layers lie in one array, the weights before the biases, each part
 padded with zeros to a multiple of PADDING. The gradient and the moments have the same layout.
 
-Both kernels take the gradient of the batch's summed loss. They add `alpha` times each of the
-first `n_weights` parameters, and multiply by `share`. They return those weights' sum of squares
-before the step. (Kingma and Ba, Adam: A Method for Stochastic Optimization, 2015.)
+The gradient is that of the batch's summed loss. An update adds `alpha` times each of the first
+`n_weights` parameters, and multiplies by `share`. (Kingma and Ba, Adam: A Method for Stochastic
+Optimization, 2015.)
 """
 
 from typing import NamedTuple
@@ -26,59 +26,59 @@ class Step(NamedTuple):
     rate: float
 
 
-@compact_kernel
-def adam(
-    parameters: np.ndarray,
-    gradient: np.ndarray,
-    moments: np.ndarray,
-    step: Step,
-    beta_1: float,
-    beta_2: float,
-    epsilon: float,
-) -> float:
-    """Update `parameters`, and the running means of the gradient and its square in `moments`."""
-    squares = simd.zeros(parameters)
-    for j in range(0, len(parameters), simd.lanes(parameters)):
-        values = simd.load(parameters, j)
-        slope, squares = _penalised(simd.load(gradient, j), values, squares, step, j)
-        mean = simd.fma(simd.load(moments, (0, j)), beta_1, slope * (1.0 - beta_1))
-        power = simd.fma(simd.load(moments, (1, j)), beta_2, slope * slope * (1.0 - beta_2))
-        simd.store(moments, (0, j), _flushed(mean))
-        simd.store(moments, (1, j), _flushed(power))
-        change = mean * step.rate / (simd.sqrt(power) + epsilon)
-        simd.store(parameters, j, _flushed(values - change))
-    return np.float64(simd.total(squares))
+class Rule(NamedTuple):
+    is_adam: bool
+    inertia: float  # Adam's beta_1, or the momentum
+    beta_2: float
+    epsilon: float
+    looks_ahead: bool  # Nesterov's momentum does
 
 
 @compact_kernel
-def momentum(
+def update(
     parameters: np.ndarray,
     gradient: np.ndarray,
     moments: np.ndarray,
+    start: int,
+    stop: int,
     step: Step,
-    inertia: float,
-    looks_ahead: bool,
+    rule: Rule,
 ) -> float:
-    """Update `parameters`, and their velocity in `moments`. Nesterov's method looks ahead."""
+    """Move the parameters from `start`, a multiple of PADDING, to `stop`, and their `moments`.
+
+    Return the sum of the weights' squares before the step.
+    """
     squares = simd.zeros(parameters)
-    for j in range(0, len(parameters), simd.lanes(parameters)):
-        values = simd.load(parameters, j)
-        slope, squares = _penalised(simd.load(gradient, j), values, squares, step, j)
-        push = slope * -step.rate
-        velocity = simd.fma(simd.load(moments, (0, j)), inertia, push)
-        simd.store(moments, (0, j), _flushed(velocity))
-        change = simd.fma(velocity, inertia, push) if looks_ahead else velocity
+    for j in range(start, stop, simd.lanes(parameters)):
+        values, slope = simd.load(parameters, j), simd.load(gradient, j)
+        if j < step.n_weights:
+            slope, squares = simd.fma(values, step.alpha, slope), simd.fma(values, values, squares)
+        if rule.is_adam:
+            change = _adam(slope * step.share, moments, j, step.rate, rule)
+        else:
+            change = _momentum(slope * step.share, moments, j, step.rate, rule)
         simd.store(parameters, j, _flushed(values + change))
     return np.float64(simd.total(squares))
 
 
 @helper
-def _penalised(
-    slope: Vector, values: Vector, squares: Vector, step: Step, j: int
-) -> tuple[Vector, Vector]:
-    if j >= step.n_weights:
-        return slope * step.share, squares
-    return simd.fma(values, step.alpha, slope) * step.share, simd.fma(values, values, squares)
+def _adam(slope: Vector, moments: np.ndarray, j: int, rate: float, rule: Rule) -> Vector:
+    """The moments are the running means of the slope and of its square."""
+    beta_1, beta_2 = rule.inertia, rule.beta_2
+    mean = simd.fma(simd.load(moments, (0, j)), beta_1, slope * (1.0 - beta_1))
+    power = simd.fma(simd.load(moments, (1, j)), beta_2, slope * slope * (1.0 - beta_2))
+    simd.store(moments, (0, j), _flushed(mean))
+    simd.store(moments, (1, j), _flushed(power))
+    return mean * -rate / (simd.sqrt(power) + rule.epsilon)
+
+
+@helper
+def _momentum(slope: Vector, moments: np.ndarray, j: int, rate: float, rule: Rule) -> Vector:
+    """The one moment is the velocity."""
+    push = slope * -rate
+    velocity = simd.fma(simd.load(moments, (0, j)), rule.inertia, push)
+    simd.store(moments, (0, j), _flushed(velocity))
+    return simd.fma(velocity, rule.inertia, push) if rule.looks_ahead else velocity
 
 
 @helper

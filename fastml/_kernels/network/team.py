@@ -1,0 +1,96 @@
+"""Several threads running an epoch together.
+
+Idea. A stage of `batch` takes well under a millisecond, too little to wake threads for. So they all
+stay in one kernel, and claim its parts from a counter. Whoever finishes the last part opens the
+next stage. Each thread may come late, leave or never turn up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._kernels._jit import compact_kernel, helper
+from fastml._kernels.network.batch import (
+    BIASES,
+    ROWS_PER_PART,
+    Examples,
+    Net,
+    Signals,
+    move_biases,
+    move_weights,
+    propagate,
+)
+from fastml._kernels.network.updates import Rule, Step
+from fastml._kernels.primitives import atomics
+
+# The counters on a team's board. Each batch has two stages.
+UNCLAIMED, UNFINISHED, IS_OVER, STAGE = range(4)
+LOSS, WEIGHT, SQUARES = range(3)
+PARTS_BETWEEN_SIGNALS = 256
+PATIENCE = 16384  # looks at the board: some hundred microseconds
+
+
+class Epoch(NamedTuple):
+    alpha: float
+    rates: np.ndarray  # (batches,)
+    weight_parts: np.ndarray  # (parts, 2): the layer and the first input of each
+    part_sums: np.ndarray  # (parts, 3), scratch
+    sums: np.ndarray  # (batches, 3), zero at first: of losses, row weights and squared weights
+
+
+def new_board(batch_size: int) -> np.ndarray:
+    n_parts = count_parts(batch_size)
+    return np.array([n_parts, n_parts, 0, 0], np.int64)
+
+
+@helper
+def count_parts(n_rows: int) -> int:
+    return (n_rows + ROWS_PER_PART - 1) // ROWS_PER_PART
+
+
+@compact_kernel
+def train(
+    examples: Examples, net: Net, signals: Signals, rule: Rule, epoch: Epoch, board: np.ndarray
+) -> bool:
+    """Work on the epoch, and tell whether it is over.
+
+    It also returns now and then for Ctrl-C, and after a long wait, as the thread that it waits
+    for may need this core.
+    """
+    batch_size, n_done, waited = len(signals.starts), 0, 0
+    while not atomics.read(board, IS_OVER):
+        if n_done > PARTS_BETWEEN_SIGNALS or waited > PATIENCE:
+            return False
+        part = atomics.count_down(board, UNCLAIMED) if atomics.read(board, UNCLAIMED) > 0 else -1
+        if part < 0:
+            waited += 1
+            atomics.pause()
+            continue
+        n_done, waited, stage = n_done + 1, 0, atomics.read(board, STAGE)
+        batch, is_update = stage // 2, stage % 2 == 1
+        first, sums, own = batch * batch_size, epoch.sums[batch], epoch.part_sums[part]
+        size = min(batch_size, len(examples.order) - first)
+        step = Step(net.layers[0, BIASES], epoch.alpha, 1 / sums[WEIGHT], epoch.rates[batch])
+        if is_update:
+            inputs = epoch.weight_parts[part]
+            own[SQUARES] = move_weights(examples, first, size, inputs, net, signals, step, rule)
+        else:  # parts are claimed downwards, and the short one should come last
+            rows = count_parts(size) - 1 - part
+            own[LOSS], own[WEIGHT] = propagate(examples, first, size, rows, net, signals)
+        if atomics.count_down(board, UNFINISHED) > 0:
+            continue
+
+        if is_update:
+            move_biases(count_parts(size), net, signals, step, rule)
+            for other in range(len(epoch.weight_parts)):
+                sums[SQUARES] += epoch.part_sums[other, SQUARES]
+            n_parts = count_parts(min(batch_size, len(examples.order) - first - size))
+        else:
+            for other in range(count_parts(size)):
+                sums[LOSS] += epoch.part_sums[other, LOSS]
+                sums[WEIGHT] += epoch.part_sums[other, WEIGHT]
+            n_parts = len(epoch.weight_parts)
+        atomics.write(board, STAGE, stage + 1)
+        atomics.write(board, UNFINISHED, n_parts)
+        atomics.write(board, UNCLAIMED if n_parts else IS_OVER, max(n_parts, 1))
+    return True
