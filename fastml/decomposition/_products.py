@@ -4,6 +4,7 @@ The large matrix is an array of any layout, or what `compressed` returns. Hold B
 around these calls.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -130,6 +131,7 @@ def over_strips(
     lines = strip_lines(max(min(shape), width, 1))
     if max(shape) <= lines:
         return compute(ALL, ALL)
+    lines = math.ceil(max(shape) / math.ceil(max(shape) / lines))  # so that a few end together
     if n_rows < n_columns:
         strips = [slice(start, start + lines) for start in range(0, n_columns, lines)]
         return sum_tasks(lambda columns: compute(ALL, columns), strips, 8 * n_rows * width + 1)

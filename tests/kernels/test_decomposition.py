@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastml._kernels.decomposition.fixed_parts import N_TILES, repeat_updates
 from fastml._kernels.decomposition.hals import sweep
 from fastml._kernels.decomposition.multiplicative import Rule
+from fastml._kernels.decomposition.repeated import N_TILES, repeat_updates
 from fastml._kernels.decomposition.tiles import empty_tiles
 from fastml._kernels.primitives.narrow_product import narrow_product, padded
 from fastml.decomposition._nmf.loss import Penalty, row_losses

@@ -13,14 +13,13 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.manifold.step import Motion
-from fastml._kernels.manifold.student import GROUP
+from fastml._kernels.manifold.student import GROUP, TINY
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import log
 from fastml._kernels.primitives.simd import Vector
 
 # The square of a smaller similarity would be subnormal, which is slow.
 LEAST_SIMILARITY = 1e-18
-TINY = float(np.finfo(np.float32).tiny)
 
 
 @kernel

@@ -15,6 +15,7 @@ from fastml._kernels._jit import compact_kernel, helper, subroutine
 from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.student import (
     GROUP,
+    TINY,
     Axes,
     Triple,
     add_force,
@@ -28,7 +29,6 @@ from fastml._kernels.primitives.exp_log import log
 from fastml._kernels.primitives.simd import Vector
 
 PREFETCH_EDGES = 512
-TINY = float(np.finfo(np.float32).tiny)
 
 
 @helper

@@ -15,8 +15,7 @@ import math
 import numpy as np
 
 from fastml._kernels._jit import helper, kernel
-from fastml._kernels.manifold.all_pairs import TINY
-from fastml._kernels.manifold.student import GROUP
+from fastml._kernels.manifold.student import GROUP, TINY
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log
 

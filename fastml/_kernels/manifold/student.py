@@ -19,6 +19,7 @@ from fastml._kernels.primitives.simd import Vector
 
 # Points in one vector: an AVX-512 register, or several narrower ones.
 GROUP = 16
+TINY = float(np.finfo(np.float32).tiny)
 
 # The rows of a map. A tuple's length is known when compiling, so a test for `solid` is free.
 Axes = tuple[np.ndarray, ...]

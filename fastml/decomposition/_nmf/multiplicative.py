@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._kernels.decomposition.fixed_parts import N_TILES, repeat_updates
 from fastml._kernels.decomposition.multiplicative import Rule
+from fastml._kernels.decomposition.repeated import N_TILES, repeat_updates
 from fastml._kernels.decomposition.tiles import ROWS_PER_TILE, empty_tiles
 from fastml._support.threads import run_tasks
 from fastml.decomposition._nmf.loss import Penalty, reconstruction_error, row_losses, row_squares
