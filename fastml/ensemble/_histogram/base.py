@@ -97,10 +97,7 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
         self._objective = tuple(self._choose_loss())
         self._is_weighted = sample_weight is not None or (is_warm and self._is_weighted)
         if not is_warm:
-            random = check_random_state(self.random_state)
-            self._random_seed, self._feature_seed = random.randint(
-                2**32 - 1, size=2, dtype="u8"
-            ).tolist()
+            self._draw_seeds()
         self.do_early_stopping_ = self._stops_early(len(train.y), validation is not None)
         if self.do_early_stopping_ and validation is None and self.validation_fraction is not None:
             train, validation = hold_out(self, train, self._random_seed)
@@ -120,6 +117,10 @@ class HistogramBoosting(Exports, ReportsProgress, KernelEstimator):
         if self._fallback_cause:
             return super().n_iter_
         return Trees(*self._trees).n_trees // self.n_trees_per_iteration_
+
+    def _draw_seeds(self) -> None:
+        seeds = check_random_state(self.random_state).randint(2**32 - 1, size=2, dtype="u8")
+        self._random_seed, self._feature_seed = seeds.tolist()
 
     def _read_rows(self, X: Any, y: Any, weights: Any, reset: bool) -> Rows:
         if reset:

@@ -24,14 +24,21 @@ def bytes_needed(layout: Layout, rules: np.ndarray) -> int:
     """Return the memory that one grower may come to use."""
     n_nodes, n_blocks, n_slots, n_words = _dimensions(layout, rules)
     node_bytes = state.NODE.itemsize + state.BUD.itemsize + 8 * n_blocks
-    return 12 * layout.n_rows + n_nodes * node_bytes + 8 * n_slots * n_words
+    return 12 * _rows_held(layout) + n_nodes * node_bytes + 8 * n_slots * n_words
+
+
+def _rows_held(layout: Layout) -> int:
+    """A layout has no bins if its rows lie on other machines."""
+    return layout.n_rows if layout.bins.size else 0
 
 
 def _dimensions(layout: Layout, rules: np.ndarray) -> tuple[int, int, int, int]:
     """Return the most nodes, the blocks, the slots, and the words of one slot."""
     n_rows, n_leaves = layout.n_rows, int(rules["max_leaves"][0])
     # Each node has a span in each block, so huge trees get few blocks.
-    n_blocks = min(-(-n_rows // ROWS_PER_BLOCK), MOST_BLOCKS, max(n_rows // (2 * n_leaves), 2))
+    n_blocks = min(
+        -(-_rows_held(layout) // ROWS_PER_BLOCK) or 1, MOST_BLOCKS, max(n_rows // (2 * n_leaves), 2)
+    )
     n_slots = min(n_leaves, n_rows // (2 * int(rules["min_rows"][0])) + 1)
     if not rules["best_first"][0]:
         n_slots = min(n_slots, n_rows.bit_length() + 1)
@@ -41,7 +48,7 @@ def _dimensions(layout: Layout, rules: np.ndarray) -> tuple[int, int, int, int]:
 def new_work(layout: Layout, rules: np.ndarray, n_threads: int) -> Work:
     """Return the buffers that a team shares."""
     n_nodes, n_blocks, n_slots, n_words = _dimensions(layout, rules)
-    n_rows, n_strips = layout.n_rows, len(layout.strips) - 1
+    n_rows, n_strips = _rows_held(layout), len(layout.strips) - 1
     order = np.zeros((3, n_rows + SPARE), np.uint32)
     order[-1, :n_rows] = np.arange(n_rows, dtype=np.uint32)
     spans = np.zeros((n_nodes, n_blocks, 2), np.int32)

@@ -26,13 +26,17 @@ def learn_columns(model: Any, X: Any) -> tuple[np.ndarray, Categories]:
     if model.is_categorical_ is None:
         return validate(model, X, **NUMBERS), {}
     values, categories = learn_categories(model, X, np.float64)
+    check_cardinality(model, categories)
+    return values, categories
+
+
+def check_cardinality(model: Any, categories: Categories) -> None:
     for j, present in categories.items():
         if len(present) > model.max_bins:
             raise ValueError(
                 f"Categorical feature {feature_name(model, j)} is expected to have a cardinality "
                 f"<= {model.max_bins} but actually has a cardinality of {len(present)}."
             )
-    return values, categories
 
 
 def read_columns(model: Any, X: Any, codes: Codes) -> np.ndarray:

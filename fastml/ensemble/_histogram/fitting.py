@@ -40,7 +40,7 @@ class Fit:
         rules = read_rules(model, n_rows, directions, units)
         self._booster = Booster(loss, train, raw, layout, rules, limits, units)
         self._judges: dict[str, Callable[[], float]] = {}
-        self._validation = None
+        self._validation, self._is_validated = None, validation is not None
         if model.do_early_stopping_:
             seed = model._random_seed
             self._judges["train"] = make_judge(model, loss, train, raw, self.snapshot, seed)
@@ -57,8 +57,8 @@ class Fit:
         for index in range(model.n_iter_, model.max_iter):
             with task.subtask("iteration", snapshot=self.snapshot) as iteration:
                 self._add_round(index)
-            watched = self._scores["val" if self._validation else "train"]
-            is_stalled = self._judges and has_stalled(watched, patience, model.tol)
+            watched = self._scores["val" if self._is_validated else "train"]
+            is_stalled = model.do_early_stopping_ and has_stalled(watched, patience, model.tol)
             if is_stalled or iteration.stop_requested:
                 break
         vars(model).update(self.snapshot())
@@ -85,14 +85,21 @@ class Fit:
 
     def _add_round(self, index: int) -> None:
         self._commentary.begin_round(index)
-        trees = self._booster.add_round((self._model._feature_seed, index))
+        trees = self._grow_round((self._model._feature_seed, index))
         self._rounds.append(trees)
-        if self._validation:
-            trees.add_binned(*self._validation)
         self._commentary.end_round(trees, self._judge())
 
+    def _grow_round(self, seed: tuple[int, int]) -> Trees:
+        trees = self._booster.add_round(seed)
+        if self._validation:
+            trees.add_binned(*self._validation)
+        return trees
+
+    def _score(self) -> dict[str, float]:
+        return {rows: judge() for rows, judge in self._judges.items()}
+
     def _judge(self) -> dict[str, float]:
-        found = {rows: judge() for rows, judge in self._judges.items()}
+        found = self._score()
         for rows, score in found.items():
             self._scores[rows].append(score)
         return found

@@ -1,5 +1,6 @@
 """Setting a team of threads to grow one tree at a time."""
 
+import copy
 import time
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ import numpy as np
 from fastml._kernels.histogram import state
 from fastml._kernels.histogram.features import Limits
 from fastml._kernels.histogram.partition import add_leaves, list_rows
-from fastml._kernels.histogram.state import Layout
+from fastml._kernels.histogram.state import Layout, Work
 from fastml._kernels.histogram.team import IS_OVER, LINE, QUEUES, announce, grow
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.threads import run_blocks, run_tasks
@@ -26,9 +27,7 @@ StepSearch = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Grower:
     def __init__(self, layout: Layout, rules: np.ndarray, limits: Limits, n_threads: int) -> None:
         self._layout, self._work = layout, new_work(layout, rules, n_threads)
-        self._limits = limits._replace(
-            on_path=limits.on_path.copy(), random_state=limits.random_state.copy()
-        )
+        self._limits = copy.deepcopy(limits)
         # Two variants of the kernel are enough: with both limits and categories, or with neither.
         is_plain = not (limits.is_binding or layout.features["is_categorical"].any())
         self._shared = layout, None if is_plain else self._limits, self._work
@@ -45,21 +44,13 @@ class Grower:
         work, n_blocks = self._work, len(self._work.sizes)
         self._limits.random_state[0] = seed
         self._run_team(pairs.reshape(-1))
-        nodes = work.nodes[: self._progress["n_nodes"]]
-        if len(nodes) == 0:
-            raise ValueError(
-                "The gradients of the loss overflow float32, as the fit diverges. Lower "
-                "learning_rate or raise l2_regularization."
-            )
+        nodes = grown_nodes(work)
         if search:
             self._search_steps(nodes, search)
         arguments = nodes, work.buds, work.order, work.spans
         block = n_blocks * ROWS_PER_UPDATE // len(raw) + 1
         run_blocks(lambda first, stop: add_leaves(*arguments, first, stop, raw), n_blocks, block)
-        starts = np.array([0, len(nodes)])
-        if len(work.subsets):
-            return join([Trees(nodes, starts, work.subsets[: len(nodes)][nodes["subset"] >= 0])])
-        return Trees(nodes.view(np.uint8).copy().view(state.NODE), starts, NO_TREES.subsets)
+        return finished_tree(nodes, work)
 
     def _run_team(self, pairs: np.ndarray) -> None:
         shared, board = self._shared, self._board
@@ -89,3 +80,21 @@ class Grower:
         nodes["value"][leaves] = rules["learning_rate"] * steps
         if rules["is_monotonic"]:
             keep_monotonic(nodes, self._layout.features["direction"])
+
+
+def grown_nodes(work: Work) -> np.ndarray:
+    nodes = work.nodes[: work.progress[0]["n_nodes"]]
+    if len(nodes) == 0:
+        raise ValueError(
+            "The gradients of the loss overflow float32, as the fit diverges. Lower "
+            "learning_rate or raise l2_regularization."
+        )
+    return nodes
+
+
+def finished_tree(nodes: np.ndarray, work: Work) -> Trees:
+    """Copy the tree out of the buffers."""
+    starts = np.array([0, len(nodes)])
+    if len(work.subsets):
+        return join([Trees(nodes, starts, work.subsets[: len(nodes)][nodes["subset"] >= 0])])
+    return Trees(nodes.view(np.uint8).copy().view(state.NODE), starts, NO_TREES.subsets)

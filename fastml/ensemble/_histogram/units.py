@@ -4,7 +4,7 @@ It holds them as float32, and wants hessians of 1e-3 in each leaf. So y or weigh
 would overflow, or leave every tree without a split.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,13 +46,19 @@ class Units(NamedTuple):
 
 
 def choose_units(loss: Loss, y: np.ndarray, weights: np.ndarray | None) -> Units:
-    total, spread = float(len(y) if weights is None else weights.sum()), 0.0
+    total = float(len(y) if weights is None else weights.sum())
+    return units_for(loss, y, weights, total, len(y))
+
+
+def units_for(loss: Loss, y: np.ndarray, weights: Any, total: float, n_rows: int) -> Units:
+    """`y` and `weights` need only have the mean and the range of the rows' targets."""
+    spread = 0.0
     if loss.name == "poisson":  # a row's hessian is its predicted mean
         total *= float(np.average(y, weights=weights))
     elif loss.name == "squared_error":  # other gradients do not grow with y
         spread = float(np.ptp(y if weights is None else y[weights != 0]))
     return Units(
-        hessian=total / len(y) if _is_extreme(total, SAFE_TOTAL_HESSIANS) else 1.0,
+        hessian=total / n_rows if _is_extreme(total, SAFE_TOTAL_HESSIANS) else 1.0,
         step=spread if _is_extreme(spread, SAFE_SPREADS) else 1.0,
     )
 
