@@ -26,6 +26,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Import `fastml.tree` and its siblings on first use, as scikit-learn does."""
-    if name not in {"metrics", "plot", *(entry.module for entry in _CATALOG.values())}:
+    if name not in {"dask", "metrics", "plot", *(entry.module for entry in _CATALOG.values())}:
         raise AttributeError(f"module 'fastml' has no attribute {name!r}")
     return importlib.import_module(f"fastml.{name}")

@@ -65,7 +65,7 @@ class Fitting:
 
     def n_clusters_found(self) -> int:
         """Return how many clusters of the best run have rows."""
-        return np.count_nonzero(np.bincount(self._best.labels))
+        return int(np.count_nonzero(np.bincount(self._best.labels)))
 
     def _run(self, task: Task) -> Run:
         """Iterate from new initial centres until they converge."""

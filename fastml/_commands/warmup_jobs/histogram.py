@@ -1,5 +1,6 @@
 """Jobs that compile the kernels of histogram boosting."""
 
+import importlib.util
 from collections.abc import Callable
 
 import numpy as np
@@ -19,4 +20,16 @@ def _fit_categories() -> object:
     return HistGradientBoostingRegressor(max_iter=1, categorical_features=[0]).fit(X, X[:, 0])
 
 
+def _fit_on_dask() -> object:
+    import dask.array
+
+    import fastml.dask
+
+    X = np.tile(np.eye(4), (100, 1))
+    model = HistGradientBoostingRegressor(max_iter=1)
+    return fastml.dask.fit(model, dask.array.from_array(X), X[:, 0])
+
+
 JOBS: list[Callable[[], object]] = [_fit_and_ask, _fit_categories]
+if importlib.util.find_spec("distributed"):  # of the extra `dask`
+    JOBS.append(_fit_on_dask)

@@ -1,0 +1,53 @@
+"""The classes of a y that lies in chunks, any of which may lack some."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from fastml._support.classes.labels import Labels, number_labels
+from fastml._support.tables import read_labels
+from fastml.dask._chunks import Chunk, Chunks
+from fastml.dask._tasks import call, compute, share
+
+
+class Census(NamedTuple):
+    classes: np.ndarray  # (k,), sorted
+    counts: np.ndarray  # (chunks, k) rows
+    totals: np.ndarray  # (k,) weights
+
+    def class_weights(self, class_weight: Any, totals: np.ndarray) -> np.ndarray:
+        """Return a factor for each class. "balanced" evens out `totals` (k,)."""
+        with np.errstate(divide="ignore"):
+            factors = compute_class_weight(
+                class_weight, classes=self.classes, y=self.classes, sample_weight=totals
+            )
+        factors[(totals == 0) & np.isinf(factors)] = 1.0
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"Class weights must be finite and not negative: {factors}.")
+        return factors
+
+
+def take_census(model: Any, chunks: Chunks) -> Census:
+    """Find the classes, in a pass that does not read X."""
+    assert chunks.targets
+    job = share(_count_classes, type(model)())
+    pairs = zip(chunks.targets, chunks.weights or [None] * len(chunks.targets), strict=True)
+    found = compute(*(call(job, *pair) for pair in pairs))
+    classes = number_labels(np.concatenate([present for present, _, _ in found])).classes
+    counts, totals = np.zeros((len(found), len(classes)), np.int64), np.zeros(len(classes))
+    for row, (present, n_rows, weights) in zip(counts, found, strict=True):
+        places = classes.searchsorted(present)
+        row[places] = n_rows
+        totals[places] += weights
+    return Census(classes, counts, totals)
+
+
+def _count_classes(y: np.ndarray, weights: Any, blank: Any) -> tuple[np.ndarray, ...]:
+    classes, numbers, dtype = read_labels(blank, y)
+    return classes.astype(dtype), np.bincount(numbers), np.bincount(numbers, weights)
+
+
+def labels_of(chunk: Chunk, classes: np.ndarray) -> Labels:
+    """Number the rows of a chunk that the census has checked."""
+    return number_labels(chunk.y.reshape(-1)).among(classes)
