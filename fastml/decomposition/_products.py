@@ -176,6 +176,7 @@ def _runs(A: Any, n_values: int) -> list[tuple[Rows, slice]]:
     """Cut A into runs of rows with about so many values. Return each, and its place."""
     columns = A.indices.astype(np.int32, copy=False).view(np.uint32)
     starts = A.indptr.astype(np.uint64)
-    cuts = starts.searchsorted(np.arange(n_values, len(columns), n_values, np.uint64)).tolist()
+    marks = np.arange(n_values, len(columns), n_values, dtype=np.uint64)
+    cuts = starts.searchsorted(marks).tolist()
     runs = zip([0, *cuts], [*cuts, A.shape[0]], strict=True)
     return [((A.data, columns, starts[first : end + 1]), slice(first, end)) for first, end in runs]
