@@ -10,6 +10,8 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._support.config import uses_card
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.estimator import computes, lazy
 from fastml._support.sklearn_compat import neighbors as compat
 from fastml._support.validation import (
@@ -167,6 +169,8 @@ class NeighborsModel:
                 f"{self.algorithm} does not work with sparse matrices. "
                 "Densify the queries, or set algorithm='auto'."
             )
+        if is_on_card(X) and self._card():
+            return validate_on_card(self, X)
         finite = _finite(self.effective_metric_)
         if is_small_and_finite(X, 2):
             return validate_queries(self, X, X.dtype.type, finite=False)
@@ -191,7 +195,17 @@ class NeighborsModel:
             )
         if self._is_graph(queries):
             return k_nearest_in_graph(queries, k, X is None)
+        if card := self._card():
+            return card.k_nearest(self._index, X, k)
         return k_nearest(self._index, X, k, nested)
+
+    def _card(self) -> Any:
+        """Return the module that searches on the card, if that is asked for and can do it."""
+        if not uses_card():
+            return None
+        from fastml.neighbors import _cuda
+
+        return _cuda if _cuda.can_search(self._index) else None
 
     def _is_graph(self, queries: Any) -> bool:
         return self.effective_metric_ == "precomputed" and sparse.issparse(queries)

@@ -13,6 +13,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.density.summation import Cloud, Tolerance
+from fastml._support.config import uses_card
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.estimator import KernelEstimator, computes, fits, lazy
 from fastml._support.extras import NeedsKernelsForExtras
 from fastml._support.memory import require_memory
@@ -129,7 +131,11 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
             raise ValueError(f"kernel must be one of {list(BUMPS)}, not {self.kernel!r}.")
         if not (self.atol >= 0 and self.rtol >= 0):
             raise ValueError(f"atol and rtol must be >= 0, not {self.atol} and {self.rtol}.")
-        X = self._in_units(validate_queries(self, X, np.float64, sparse_format=False))
+        card = None if holds_out else self._card()
+        if card and is_on_card(X):
+            X = validate_on_card(self, X)
+        else:
+            X = validate_queries(self, X, np.float64, sparse_format=False)
         is_per_feature = np.ndim(self.bandwidth_) > 0
         unit = 1.0 if self.kernel in ("gaussian", "exponential") else JUST_UNDER_ONE
         bandwidth = unit if is_per_feature else float(self.bandwidth_)
@@ -137,6 +143,8 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
         volume = log_volume(self.kernel, bandwidth, self.n_features_in_)
         if is_per_feature:
             volume += float(np.log(self.bandwidth_).sum())
+        if card:
+            return card.sum_bumps(self, bump, X) - volume
         tolerance = Tolerance(
             relative=min(max(float(self.rtol), ROUNDING), 1.0),
             log2_absolute=math.log2(self.atol) + volume / math.log(2) if self.atol else -math.inf,
@@ -144,7 +152,7 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
         if holds_out:
             bump = with_hole(bump, self.kernel, bandwidth, SAME_ROW, self._space)
         left_out = np.empty(len(X)) if holds_out else None
-        scores = sum_bumps(self._cloud, bump, tolerance, self._space, X, left_out)
+        scores = sum_bumps(self._cloud, bump, tolerance, self._space, self._in_units(X), left_out)
         if left_out is not None:
             _put_back_all_but_one(scores, left_out, len(self._fit_X))
         scores -= volume
@@ -188,6 +196,14 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
         metric = self._fit_metric, self._fit_metric_params or {}
         kind = KDTree if takes_kd else BallTree
         return exported_tree(kind, self._fit_X, self._fit_weights, int(self.leaf_size), *metric)
+
+    def _card(self) -> Any:
+        """Return the module that sums on the card, if that is asked for and can do it."""
+        if not uses_card():
+            return None
+        from fastml.neighbors import _cuda
+
+        return _cuda if _cuda.can_sum(self._space) else None
 
     def _in_units(self, X: np.ndarray) -> np.ndarray:
         """Measure each feature in its own bandwidth, if it has one."""

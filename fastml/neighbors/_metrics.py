@@ -110,7 +110,7 @@ def _root_of_signed_squares(totals: np.ndarray) -> np.ndarray:
     return np.sqrt(totals)
 
 
-def _unit_rows(X: Any) -> Any:
+def unit_rows(X: Any) -> Any:
     if sparse.issparse(X):
         X = with_values(X, X.data.astype(np.float64))
         scale_to_unit_length(X.data, X.indptr.astype(np.int64))
@@ -123,7 +123,7 @@ def _unit_rows(X: Any) -> Any:
 
 
 def _cosine(X: Any) -> Space:
-    return Space(_metric(metrics.COSINE, X), _unit_rows)
+    return Space(_metric(metrics.COSINE, X), unit_rows)
 
 
 def _correlation(X: Any) -> Space:
@@ -131,7 +131,7 @@ def _correlation(X: Any) -> Space:
         # Taking a row's own value off first leaves a constant row exactly zero.
         rows = np.subtract(rows, rows[:, :1], order="C", dtype=np.float64)
         rows -= rows.mean(axis=1, keepdims=True)
-        return _unit_rows(rows)
+        return unit_rows(rows)
 
     return replace(_cosine(X), embed=centred_unit_rows)
 

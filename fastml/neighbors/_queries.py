@@ -23,6 +23,10 @@ LEAST_TASK_CYCLES, MOST_TASK_CYCLES = 5e5, 3e8
 TASK_ENTRIES = 2**17  # of the lists, which should stay in the cache
 ENTRY_BYTES = 16
 N_PROBES = 32
+OVERFLOW = (
+    "The distances from some rows to their neighbors are too large for float64. "
+    "Scale the data, or remove its extreme values."
+)
 
 
 class Packed(NamedTuple):
@@ -156,10 +160,7 @@ def _refuse_overflow(index: Index, found: Found) -> None:
     is_complete = found.counts.min() > last and found.rows[:, last].max() < NO_ROW
     may_be_infinite = index.space.metric.kind == NAN_EUCLIDEAN
     if not (is_complete and (may_be_infinite or found.distances[:, last].max() < np.inf)):
-        raise ValueError(
-            "The distances from some rows to their neighbors are too large for float64. "
-            "Scale the data, or remove its extreme values."
-        )
+        raise ValueError(OVERFLOW)
 
 
 def _block_size(searcher: Searcher, k: int, n_queries: int, entries: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 import sklearn.neighbors
 from sklearn.utils.validation import check_is_fitted
 
+from fastml._support.device import on_host
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.sklearn_compat.neighbors import training_rows
 from fastml.neighbors._base import COMMON_PARAMETERS, NeighborsModel, check_graph_mode
@@ -94,7 +95,7 @@ class NearestNeighbors(NeighborsModel, KernelEstimator, sklearn.neighbors.Neares
         self, X: Any, radius: Any, by_distance: bool, with_distances: bool
     ) -> tuple[int, list[Packed]]:
         """Return the number of queries, and their neighbours. A query's last part counts."""
-        X = self._checked_queries(X)
+        X = on_host(self._checked_queries(X))
         queries = training_rows(self) if X is None else X
         radii = _checked_radii(self.radius if radius is None else radius, queries.shape[0])
         if self._is_graph(queries):
