@@ -34,7 +34,7 @@ def test_every_kernel_in_the_source_belongs_to_an_estimator():
     written = {
         ".".join([*path.relative_to(folder).with_suffix("").parts, function])
         for path in folder.rglob("*.py")
-        if "cuda" not in path.parts
+        if path.parent != folder / "cuda"
         for function in re.findall(
             r"^@(?:compact_)?kernel\ndef (\w+)", path.read_text("utf-8"), re.M
         )

@@ -32,7 +32,10 @@ def launch(kernel: Any, n_threads: int, *arguments: Any) -> None:
 
 def upload(array: Any, dtype: Any = None) -> Array:
     """Return a C-contiguous copy on the card."""
-    return cuda.to_device(np.require(array, dtype, ["C", "ALIGNED", "ENSUREARRAY"]))
+    array = np.require(array, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
+    copy = empty(array.shape, array.dtype)  # `to_device` would keep the odd stride of a lone row
+    copy.copy_to_device(array)
+    return copy
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
