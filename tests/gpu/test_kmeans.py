@@ -32,9 +32,17 @@ def test_the_same_seed_gives_the_cpus_clusters(card, monkeypatch, dtype, init):
     assert ("try_candidates" in card) == (init == "k-means++")
 
 
-def test_more_candidates_than_one_group_of_registers(card, monkeypatch):
-    monkeypatch.setattr("numpy.log", lambda n, log=np.log: 9 if n == 3 else log(n))
-    assert_same_fit(KMeans(3, random_state=1, max_iter=1), blobs(25, 2))
+def test_more_candidates_than_one_group_of_registers(card):
+    """A fit draws so many only for more than a thousand clusters."""
+    from fastml._cuda.card import launch, upload
+    from fastml._kernels.cuda.kmeans import TRIALS, try_candidates
+
+    X, candidates = blobs(7, 3), blobs(TRIALS + 1, 3, seed=1)
+    before = np.random.default_rng(0).uniform(0, 50, (len(candidates), len(X)))
+    closest = upload(before)
+    launch(try_candidates, len(X), upload(X.T), upload(candidates.T), 2, closest)
+    expected = np.minimum(before[2], np.square(X - candidates[:, None]).sum(axis=2))
+    assert_allclose(closest.copy_to_host(), expected, 1e-14)
 
 
 def test_an_offset_costs_no_digits_and_tol_zero_ends_when_labels_settle(card):
