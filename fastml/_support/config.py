@@ -74,10 +74,7 @@ def get_config() -> dict[str, Any]:
 
 
 def current_device() -> str:
-    if device := _block.get().get("device", _process["device"]):
-        return device
-    device = os.environ.get("FASTML_DEVICE") or "cpu"
-    return device if device == "cpu" else _checked_device(device, "FASTML_DEVICE")
+    return _block.get().get("device", _process["device"]) or _default_device()
 
 
 def uses_card() -> bool:
@@ -113,6 +110,11 @@ def _checked_device(device: str, name: str) -> str:
     if device == "cuda":
         require_card()
     return device
+
+
+@functools.cache  # reading the environment would show in the time of one row's prediction
+def _default_device() -> str:
+    return _checked_device(os.environ.get("FASTML_DEVICE") or "cpu", "FASTML_DEVICE")
 
 
 def _default_thread_count() -> int:

@@ -15,6 +15,7 @@ from tests.processes import run
 def any_card(monkeypatch):
     monkeypatch.setattr(config, "require_card", lambda: None)
     monkeypatch.setattr(config, "_process", dict(config._process))
+    monkeypatch.setattr(config, "_default_device", config._default_device.__wrapped__)
     monkeypatch.delenv("FASTML_DEVICE", raising=False)
 
 
@@ -66,18 +67,18 @@ def test_an_unknown_device_is_refused(any_card, monkeypatch):
 @pytest.mark.process
 def test_the_card_is_not_touched_until_it_is_asked_for_and_then_says_what_is_missing():
     code = """
-        import os, sys, fastml
+        import sys, fastml
         from fastml import cluster, ensemble, manifold, mixture, neighbors
-        model = neighbors.NearestNeighbors(n_neighbors=1).fit([[0.0], [1.0]])
+        with fastml.config_context(device="cpu"):
+            model = neighbors.NearestNeighbors(n_neighbors=1).fit([[0.0], [1.0]])
         print([name for name in sys.modules if name.startswith(("numba.cuda", "fastml._cuda."))])
         for ask in lambda: fastml.set_config(device="cuda"), model.kneighbors:
             try:
                 ask()
             except (ImportError, RuntimeError) as error:
                 print(str(error).splitlines()[0])
-            os.environ["FASTML_DEVICE"] = "cuda"
     """
-    hidden = {"CUDA_VISIBLE_DEVICES": "-1", "NUMBA_ENABLE_CUDASIM": None, "FASTML_DEVICE": None}
+    hidden = {"CUDA_VISIBLE_DEVICES": "-1", "NUMBA_ENABLE_CUDASIM": None, "FASTML_DEVICE": "cuda"}
     imported, *errors = run(code, **hidden).splitlines()
     assert imported == "[]"
     has_extra = importlib.util.find_spec("numba_cuda")
