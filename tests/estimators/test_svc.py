@@ -363,6 +363,7 @@ def test_a_model_without_support_vectors_predicts(kernel, form):
 def test_many_small_classes_get_the_model_of_the_general_solver(kernel, filled, more, monkeypatch):
     monkeypatch.setattr(_small_pairs, "_PAIRS_PER_TASK", 3)
     X, y = two_classes(70, 30, filled=filled)[0], np.arange(70) ** 2 % 13
+    X = np.round(64 * X) / 64  # so that the order of a product's terms changes no bit
     X = X @ X.T if kernel == "precomputed" else X
     model = SVC(kernel=kernel, class_weight={0: 0, 3: 0, 4: 2}, **more)
     weights = np.resize([1.0, 0.5, 2.0, 0.0, 1.0], len(y))

@@ -7,10 +7,13 @@ than a few.
 Cost. One vector multiply-add for each non-zero value of a row.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
+from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.spatial.products import CANCELLED
 from fastml._kernels.svm.dense import WIDTH
 from fastml._kernels.svm.rows import Rows
@@ -49,16 +52,29 @@ def multiply(
 ) -> None:
     """Write `block[i, lane]`, the product of row `chosen[i]` and that lane of the tile."""
     for i in range(len(chosen)):
-        row, total = chosen[i], simd.zeros(tile, WIDTH)
+        at, stop = np.uint64(rows.starts[chosen[i]]), np.uint64(rows.starts[chosen[i] + 1])
         # The rows lie anywhere in memory, so the next one is fetched during this one.
         ahead = rows.starts[chosen[min(i + 1, len(chosen) - 1)]]
-        for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+        a = b = c = d = simd.zeros(tile, WIDTH)  # four sums, so that none waits for its last term
+        while at + np.uint64(4) <= stop:
             simd.prefetch(rows.values, ahead)
             simd.prefetch(rows.features, ahead)
-            ahead += 1
-            line = lines[np.uint32(rows.features[entry])]
-            total = simd.fma(simd.load(tile, (line, 0), WIDTH), rows.values[entry], total)
-        simd.store(block, (i, 0), total)
+            a = _add_entry(rows, at, lines, tile, a)
+            b = _add_entry(rows, at + np.uint64(1), lines, tile, b)
+            c = _add_entry(rows, at + np.uint64(2), lines, tile, c)
+            d = _add_entry(rows, at + np.uint64(3), lines, tile, d)
+            at, ahead = at + np.uint64(4), ahead + 4
+        for entry in range(at, stop):
+            a = _add_entry(rows, entry, lines, tile, a)
+        simd.store(block, (i, 0), (a + b) + (c + d))
+
+
+@helper
+def _add_entry(
+    rows: Rows, entry: Any, lines: np.ndarray, tile: np.ndarray, total: Vector
+) -> Vector:
+    line = lines[np.uint32(rows.features[entry])]
+    return simd.fma(simd.load(tile, (line, 0), WIDTH), rows.values[entry], total)
 
 
 @subroutine
