@@ -55,10 +55,12 @@ class KernelSteps:
         self._net = Net(layers, flat, gradient, optimiser.moments, transposed.flat)
 
         width = padded_width(max(sizes[1:]), flat.itemsize)
-        signals = aligned_zeros((2, n_layers, batch_size, width), flat.dtype)
+        outputs, errors = aligned_zeros((2, n_layers, batch_size, width), flat.dtype)
         self._signals = Signals(
-            *signals,
-            *signals.reshape(2, n_layers, -1),
+            outputs,
+            errors,
+            outputs.reshape(n_layers, -1),
+            errors.reshape(n_layers, -1),
             np.arange(batch_size, dtype=np.uint64) * np.uint64(width),
             np.arange(max(sizes), dtype=np.uint64),
             np.zeros((team.count_parts(batch_size), len(flat) - parameters.n_weights), flat.dtype),

@@ -17,7 +17,8 @@ from fastml._kernels.linear.coordinates import Model, sweep_hessian
 from fastml._kernels.linear.history import add_multiple, dot
 
 SETTLED = 1e-4  # the gain of a last sweep, as a share of the first's
-FIRST_SWEEPS, MOST_ROUNDS = 10, 30
+ONCE, FIRST_SWEEPS = np.int64(1), np.int64(10)  # for a plain int, the sweep would compile anew
+MOST_ROUNDS = 30
 LEAST_PIVOT = 1e-11  # as a share of its diagonal entry: collinear columns would leave none
 
 
@@ -39,12 +40,12 @@ def minimise_model(model: Model, hessian: np.ndarray, system: System) -> None:
     if dot(model.l1, model.l1) == 0:
         _jump(model, hessian, system)
         return
-    enough = SETTLED * sweep_hessian(model, hessian, np.int64(1), 0.0)
-    sweep_hessian(model, hessian, np.int64(FIRST_SWEEPS), enough)
+    enough = SETTLED * sweep_hessian(model, hessian, ONCE, 0.0)
+    sweep_hessian(model, hessian, FIRST_SWEEPS, enough)
     for _ in range(MOST_ROUNDS):
         while not _jump(model, hessian, system):
             pass
-        if sweep_hessian(model, hessian, np.int64(1), 0.0) <= enough:
+        if sweep_hessian(model, hessian, ONCE, 0.0) <= enough:
             return
 
 

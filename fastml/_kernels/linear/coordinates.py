@@ -15,6 +15,7 @@ import numpy as np
 from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.linear.history import add_multiple
 from fastml._kernels.linear.rows import Rows, prefetch_row
+from fastml._kernels.primitives.records import Integer
 
 
 class Model(NamedTuple):
@@ -43,7 +44,7 @@ def lowest_point(weight: float, slope: float, bend: float, l1: float) -> float:
 
 
 @compact_kernel
-def sweep_hessian(model: Model, hessian: np.ndarray, n_sweeps: int, enough: float) -> float:
+def sweep_hessian(model: Model, hessian: np.ndarray, n_sweeps: Integer, enough: float) -> float:
     """Sweep until one gains at most `enough`, and return its gain. The slopes are kept current."""
     gain = 0.0
     for _ in range(n_sweeps):

@@ -1,1 +1,1 @@
-"""What the classifiers share that model each class's rows: naive Bayes, LDA and QDA."""
+"""What classifiers share: reading rows and labels, the moments of classes, and their scores."""
