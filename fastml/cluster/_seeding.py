@@ -1,5 +1,6 @@
 """Greedy k-means++, with scikit-learn's random draws."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED, UNFINISHED, new
 from fastml._support.config import thread_count
 from fastml._support.threads import run_tasks
 from fastml.cluster._rows import Rows, as_rows
-from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK, nap_until_work
+from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK
 
 # A draw reads the chunks' totals and one chunk: neither should be much of a whole pass.
 LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
-PART_WORK = 20_000  # cycles, beside which claiming a part costs little
+# Claiming a part moves a cache line between cores, so parts are few. Their work is in cycles.
+PARTS_PER_THREAD, LEAST_PART_WORK, MOST_PART_WORK = 4, 20_000, 2_000_000
+NAP_SECONDS = 1e-4
 
 
 def chances(weights: np.ndarray) -> np.ndarray:
@@ -39,6 +42,8 @@ def kmeans_plusplus(
 def _new_search(rows: Rows, weights: np.ndarray, first: int, draws: np.ndarray) -> Search:
     chunk_rows = min(MOST_CHUNK_ROWS, GROUP * (1 + rows.n_rows // (GROUP * LEAST_CHUNKS)))
     n_chunks, (n_steps, n_trials) = -(-rows.n_rows // chunk_rows), draws.shape
+    even_share = rows.n_rows * _row_work(rows) / (PARTS_PER_THREAD * thread_count())
+    part_work = min(max(even_share, LEAST_PART_WORK), MOST_PART_WORK)
     return Search(
         coverage=Coverage(weights, np.full(rows.n_rows, np.inf)),
         draws=draws,
@@ -48,7 +53,7 @@ def _new_search(rows: Rows, weights: np.ndarray, first: int, draws: np.ndarray) 
         potentials=np.empty((-(-n_trials // BATCH), n_chunks, LANES)),
         potential_before=np.zeros(n_chunks + 1),
         chunk_rows=chunk_rows,
-        part_chunks=1 + int(PART_WORK / (chunk_rows * _row_work(rows))),
+        part_chunks=1 + int(part_work / (chunk_rows * _row_work(rows))),
     )
 
 
@@ -61,7 +66,9 @@ def _run_team(rows: Rows, search: Search) -> None:
     def join_in(_: int) -> None:
         try:
             while not choose_centres(*inputs, search, board, 1 + int(LONGEST_TASK / part_work)):
-                nap_until_work(board)
+                # On a crowded machine, spinning on would keep the core from whoever works.
+                while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
+                    time.sleep(NAP_SECONDS)
         finally:
             board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
 

@@ -5,14 +5,10 @@ tasks follows an estimate of the work, in CPU cycles.
 """
 
 import functools
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
-import numpy as np
-
 from fastml._kernels.cluster.means import Moves, Sums
-from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED
 from fastml._support.config import thread_count
 from fastml._support.threads import run_blocks
 
@@ -21,7 +17,6 @@ Result = TypeVar("Result")
 SHORTEST_TASK = 400_000  # less is not worth waking a thread for
 LONGEST_TASK = 100_000_000  # more would keep Ctrl-C waiting
 LONG_ROW = 128
-NAP_SECONDS = 1e-4
 
 
 def spread(
@@ -50,9 +45,3 @@ def spread_moves(kernel: Callable[..., None], moves: Moves, sums: Sums, row_leng
             run_blocks(task, n_clusters, -(-n_clusters // thread_count()))
         else:
             kernel(some, sums, 0, n_clusters)
-
-
-def nap_until_work(board: np.ndarray) -> None:
-    """On a crowded machine, spinning inside a kernel would keep the core from whoever works."""
-    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
-        time.sleep(NAP_SECONDS)

@@ -367,3 +367,11 @@ def test_a_short_sparse_query_is_checked_too(part, values, message):
 def test_a_short_sparse_query_may_repeat_an_entry():
     model = KMeans(2, init=[[0, 0], [3, 0]]).fit([[0, 0], [3, 0]])
     assert_allclose(model.transform(sparse.csr_array(([1.0, 2], [0, 0], [0, 2]), (1, 2))), [[3, 0]])
+
+
+def test_the_steps_are_the_twins():
+    X = np.random.default_rng(0).normal(size=(500, 5))
+    model = KMeans(7, init=X[:7], max_iter=4, tol=0).fit(X)
+    labels, centres = reference.lloyd(X, X[:7], 4)
+    assert_array_equal(model.labels_, labels)
+    assert_allclose(model.cluster_centers_, centres)

@@ -20,7 +20,7 @@ from fastml.cluster._linkage.connectivity import connected_edges
 from fastml.cluster._linkage.constrained import link_along
 from fastml.cluster._linkage.dendrogram import earlier_child_first, unheard
 from fastml.cluster._linkage.distances import Distances
-from tests.reference.linkage import linkage_matrix
+from tests.reference.linkage import average_by_matrix, linkage_matrix
 
 
 def rows(kind, n, d, seed=0):
@@ -155,11 +155,15 @@ def test_equal_keys_leave_the_heap_as_they_leave_heapq(pair):
 
 @pytest.mark.parametrize("linkage", LINKAGES)
 @pytest.mark.parametrize("kind", ["normal", "grid", "duplicates"])
-def test_dropped_columns_and_helpers_leave_scipys_tree(linkage, kind, monkeypatch):
-    monkeypatch.setattr(matrix, "TERMS_PER_THREAD", 1)
+def test_dropped_columns_leave_scipys_tree(linkage, kind):
     X = rows(kind, 2001, 4)
     expected = hierarchy.linkage(X, linkage)
     for n_threads in (1, 3):
         with fastml.config_context(n_threads=n_threads):
             tree = matrix.link_by_matrix(Distances(X, "euclidean"), LINKAGES[linkage], unheard)
         assert_array_equal(tree, expected)
+
+
+def test_the_twin_on_a_matrix_follows_the_definition():
+    X = rows("normal", 40, 3)
+    assert_allclose(average_by_matrix(X), linkage_matrix(X, "average")[:, 2])

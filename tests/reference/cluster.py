@@ -34,3 +34,10 @@ def kmeans_plusplus(X, n_clusters, random_state, weights):
         chosen.append(candidates[best])
         closest = trials[:, [best]]
     return np.array(chosen)
+
+
+def lloyd(X, centres, n_steps):
+    """Return the labels and centres after so many steps, if no cluster runs empty."""
+    for _ in range(n_steps):
+        centres = means(X, np.ones(len(X)), nearest(X, centres), len(centres))
+    return nearest(X, centres), centres

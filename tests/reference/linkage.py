@@ -30,3 +30,16 @@ def linkage_matrix(X, linkage, metric="euclidean", may_touch=None):
         clusters[new] = clusters.pop(pair[0]) + clusters.pop(pair[1])
         tree.append([*pair, known[pair], len(clusters[new])])
     return np.array(tree)
+
+
+def average_by_matrix(X):
+    """Return the heights of average linkage. A merge updates one row and column of a matrix."""
+    matrix, sizes, heights = cdist(X, X), np.ones(len(X)), []
+    np.fill_diagonal(matrix, np.inf)
+    for _ in range(len(X) - 1):
+        a, b = np.unravel_index(matrix.argmin(), matrix.shape)
+        heights.append(matrix[a, b])
+        merged = (sizes[a] * matrix[a] + sizes[b] * matrix[b]) / (sizes[a] + sizes[b])
+        matrix[b], matrix[:, b], sizes[b] = merged, merged, sizes[a] + sizes[b]
+        matrix[a] = matrix[:, a] = np.inf
+    return np.array(heights)

@@ -26,15 +26,12 @@ from fastml._kernels.linkage.chain import (
     tip,
 )
 from fastml._kernels.linkage.lines import (
-    STARTED,
     UNMEASURED,
     Matrix,
     Source,
-    finish_line,
-    help_to_measure,
     line_of,
+    measure_line,
     release_line,
-    start_line,
 )
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES
@@ -46,29 +43,19 @@ STALE_SHARE = 128
 
 @kernel
 def merge_by_matrix(
-    chain: Chain,
-    matrix: Matrix,
-    source: Source,
-    linkage: int,
-    limits: tuple[int, int],
-    is_helper: bool,
+    chain: Chain, matrix: Matrix, source: Source, linkage: int, n_merges: int, n_searches: int
 ) -> bool:
-    """Go on to `limits[0]` merges in all, or for at most `limits[1]` searches.
+    """Go on to `n_merges` in all, or for so many searches.
 
     Return False if a cluster is infinitely far from all others.
     """
-    if is_helper:
-        help_to_measure(matrix, source, chain.sizes)
-        return True
-    for _ in range(limits[1]):
-        if chain.counts[N_MERGED] == limits[0]:
+    for _ in range(n_searches):
+        if chain.counts[N_MERGED] == n_merges:
             break
         name, step = tip(chain)
         if matrix.places[name] == UNMEASURED:
-            start_line(matrix, source, chain.sizes, name)
-        is_started = matrix.n_seen[name] == STARTED
-        if is_started and not finish_line(matrix, source, name, chain.counts[N_MERGED]):
-            break
+            measure_line(matrix, source, chain.sizes, name)
+            matrix.n_seen[name] = chain.counts[N_MERGED]
         _catch_up(chain, matrix, linkage, name)
         nearest, step = _nearest(line_of(matrix, name), step)
         if extend(chain, nearest, step):

@@ -7,21 +7,17 @@ import numpy as np
 from fastml._kernels.linkage.chain import N_MERGED, WARD, Chain, new_chain, without_gaps
 from fastml._kernels.linkage.lines import UNMEASURED, Matrix, Source
 from fastml._kernels.linkage.matrix import drop_columns, merge_by_matrix
-from fastml._kernels.primitives.board import IS_OVER, new_board
 from fastml._kernels.spatial.metrics import EUCLIDEAN, Metric
-from fastml._support.config import thread_count
-from fastml._support.threads import run_tasks
 from fastml.cluster._linkage.dendrogram import Progress, earlier_child_first, tree_of_edges
 from fastml.cluster._linkage.distances import TASK_TERMS, Distances, as_tiles, require_finite
-from fastml.cluster._tasks import nap_until_work, spread
+from fastml.cluster._tasks import spread
 from fastml.neighbors._space import unchanged
 
 # With more features it is quicker to measure each pair once, ahead and on all threads.
 FEW_FEATURES = 24
 # Dead columns are dropped when this share is left, unless the columns are few.
 SHARE_LEFT, FEW_COLUMNS = 0.8, 512
-# With fewer terms in a line, sharing it among threads costs more than it saves.
-TERMS_PER_THREAD = 2**13
+_NO_SOURCE = Source(np.empty((0, 0)), np.empty((0, 0, 0)), Metric(EUCLIDEAN, None, np.empty(0)))
 
 
 def link_by_matrix(distances: Distances, linkage: int, progress: Progress) -> np.ndarray:
@@ -40,9 +36,9 @@ def link_by_matrix(distances: Distances, linkage: int, progress: Progress) -> np
         matrix = _narrowed(matrix, chain, linkage, alive)
         chain.pairs[merges] = rows[chain.pairs[merges]]
         chain, rows = without_gaps(chain), rows[alive]
-    source, merges = _source(distances, rows if is_lazy else None), slice(n_rows - len(rows), None)
+    source = _source(distances, rows) if is_lazy else _NO_SOURCE
     _merge_until(n_rows - 1, chain, matrix, source, linkage, progress)
-    chain.pairs[merges] = rows[chain.pairs[merges]]
+    chain.pairs[n_rows - len(rows) :] = rows[chain.pairs[n_rows - len(rows) :]]
     heights = distances.space.report(chain.heights) if linkage == WARD else chain.heights
     return earlier_child_first(tree_of_edges(chain.pairs, heights, n_rows))
 
@@ -50,33 +46,15 @@ def link_by_matrix(distances: Distances, linkage: int, progress: Progress) -> np
 def _merge_until(
     n_merges: int, chain: Chain, matrix: Matrix, source: Source, linkage: int, progress: Progress
 ) -> None:
-    limits = n_merges, 1 + TASK_TERMS // (4 * len(chain.sizes))
-    work = functools.partial(merge_by_matrix, chain, matrix, source, linkage, limits)
-
-    def take_part(thread: int) -> None:
-        try:
-            if thread == 0:
-                require_finite(work(False))
-            while thread > 0 and not source.board[IS_OVER]:
-                work(True)
-                nap_until_work(source.board)
-        finally:
-            source.board[IS_OVER] = True
-
-    n_threads = min(thread_count(), 1 + source.points.size // TERMS_PER_THREAD)
+    n_searches = 1 + TASK_TERMS // (4 * len(chain.sizes))
     while chain.counts[N_MERGED] < n_merges:
-        source.board[IS_OVER] = False
-        run_tasks(take_part, range(n_threads))
+        require_finite(merge_by_matrix(chain, matrix, source, linkage, n_merges, n_searches))
         progress(chain.counts[N_MERGED])
 
 
-def _source(distances: Distances, rows: np.ndarray | None) -> Source:
-    """Without rows there is nothing to measure."""
-    if rows is None:
-        metric = Metric(EUCLIDEAN, None, np.empty(0))
-        return Source(np.empty((0, 0)), np.empty((0, 0, 0)), metric, np.empty(0), new_board())
+def _source(distances: Distances, rows: np.ndarray) -> Source:
     points = distances.points[rows]
-    return Source(points, as_tiles(points), distances.metric, np.empty(len(rows)), new_board())
+    return Source(points, as_tiles(points), distances.metric)
 
 
 def _unmeasured(distances: Distances) -> Matrix:
