@@ -15,7 +15,7 @@ from fastml._support import memory
 from fastml._support.sklearn_compat.linear import HAS_ALPHA
 from fastml.linear_model import LogisticRegression
 from fastml.linear_model._solvers import small
-from tests.reference.linear import examples, judge
+from tests.reference.linear import examples, judge, newton
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was deprecated in version:FutureWarning")
 PENALTIES = [{}, {"C": np.inf}, *({"solver": "saga", "l1_ratio": ratio} for ratio in (0.5, 1))]
@@ -135,6 +135,12 @@ def test_constant_and_repeated_columns_are_harmless(penalty, n_classes):
     model = fit(X, y, tol=1e-8, **penalty)
     assert verdict(model, X, y)[1] < 1e-7
     assert abs(model.coef_).max() < 100
+
+
+def test_the_weights_are_the_twins():
+    X, y = examples()
+    model = fit(X, y, C=0.5)
+    assert_allclose([*model.coef_[0], *model.intercept_], newton(X, y, 2.0, 1e-12), atol=1e-9)
 
 
 def test_integers_give_what_floats_give():

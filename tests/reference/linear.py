@@ -48,6 +48,19 @@ def judge(model, X, labels, kind, l2=0.0, l1=0.0, weights=1.0, bias=np.inf):
     return value, steepest / len(labels)
 
 
+def newton(X, labels, l2, tol):
+    """Logistic regression on two classes. Return the weights, and then the intercept."""
+    Z = np.column_stack([X, np.ones(len(X))])
+    point, penalty = np.zeros(Z.shape[1]), np.append(np.full(X.shape[1], l2), 0)
+    while True:
+        chances = special.expit(Z @ point)
+        gradient = Z.T @ (chances - labels) + penalty * point
+        if abs(gradient).max() <= tol * len(X):
+            return point
+        curvatures = chances * (1 - chances)
+        point -= np.linalg.solve(Z.T * curvatures @ Z + np.diag(penalty), gradient)
+
+
 def inverse_hessian(guess, steps, changes):
     """Return the BFGS update of a guess at the inverse Hessian, by each step in turn."""
     for step, change in zip(steps, changes, strict=True):
