@@ -17,8 +17,8 @@ from fastml._kernels.manifold.team import (
     POINTS_PER_PART,
     STATE,
     UNCLAIMED,
-    UNFINISHED,
     Work,
+    open_round,
     take_steps,
 )
 from fastml._kernels.primitives.machine import aligned_zeros
@@ -27,7 +27,7 @@ from fastml._support.threads import run_blocks, run_tasks
 from fastml.manifold._forces import Map, Step
 from fastml.manifold._graph import padded_graph
 
-PARTS_PER_THREAD = 3  # at least, or a thread does not repay waking it
+PARTS_PER_THREAD = 2  # at least, or a thread does not repay waking it
 NAP_SECONDS = 1e-4
 POINTS_PER_TASK = 1024
 SHORT_RUN = 2048
@@ -52,6 +52,7 @@ class BarnesHutMap(Map):
         self._work = Work(
             float(angle), axes, pairs, pairs.view(np.float32), push, normalisers, state
         )
+        self._work.pair_halves[0::2], self._work.pair_halves[1::2] = axes[:2]
         self._tree, self._state = empty_tree(self.n_points, len(axes)), state[0]
         n_threads = min(thread_count(), max(len(normalisers) // PARTS_PER_THREAD, 1))
         self._walks = [empty_walk(self._tree) for _ in range(n_threads)]
@@ -62,15 +63,14 @@ class BarnesHutMap(Map):
 
     def advance(self, pace: Pace, n_steps: int) -> Step:
         self._state["steps_left"] = n_steps
-        self._run_team(pace)
         while self._state["steps_left"]:
-            self._sort_tree()
+            if self._state["is_stale"]:
+                self._sort_tree()
             self._run_team(pace)
         return Step(float(self._state["normaliser"]), float(self._state["gradient_norm"]))
 
     def divergence(self) -> float:
         work = self._work
-        work.pair_halves[0::2], work.pair_halves[1::2] = work.axes[:2]
 
         def terms(start: int, stop: int) -> float:
             return edge_divergence(self._graph, work.axes, work.pairs, start, stop)
@@ -78,10 +78,9 @@ class BarnesHutMap(Map):
         return sum(run_blocks(terms, self.n_points, POINTS_PER_TASK))
 
     def _run_team(self, pace: Pace) -> None:
-        """Take the steps that are left, or those before the tree goes stale."""
+        """Take the steps that are left, or those until the tree is stale."""
         board = aligned_zeros((8,), np.int64)  # a cache line of its own
-        board[UNCLAIMED] = board[UNFINISHED] = 1
-        self._state["is_moving"] = False
+        open_round(board, len(self._work.normalisers) + 1)
         shared = self._graph, self._tree, self.motion, self._work, pace, board
 
         def join_in(walk: Walk) -> None:

@@ -232,7 +232,7 @@ def test_tree_is_sorted_anew_only_when_stale():
     rng = np.random.default_rng(0)
     for jitter, is_stale in (0.01, False), (3, True):
         points.motion.positions[:] += rng.normal(0, jitter, (2, 400))
-        points.advance(STANDING_STILL, 1)
+        points.advance(STANDING_STILL, 2)  # the first step finds out
         assert np.array_equal(points._tree.order, first_order) != is_stale
 
 
