@@ -89,7 +89,7 @@ class DenseRows:
         def task(start: int, stop: int) -> None:
             list_neighbours(around, np.empty(STRIP, np.uint32), np.empty(STRIP), start, stop)
 
-        spread(task, len(centres), 7 * len(centres) ** 2)
+        spread(task, len(centres), 16 * len(centres) ** 2)
         return around
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:

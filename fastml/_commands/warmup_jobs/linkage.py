@@ -28,7 +28,7 @@ JOBS: list[Callable[[], object]] = [
         partial(cluster, *shape, linkage=linkage, metric=metric)
         for metric in ("euclidean", "manhattan")
         for linkage, shape in [
-            ("average", (100, 2)),
+            ("average", (600, 2)),
             ("single", (100, 2)),
             ("single", (40, 40)),
             ("single", (2500, 2)),

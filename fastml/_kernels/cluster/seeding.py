@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._kernels._jit import compact_kernel, helper, subroutine
+from fastml._kernels._jit import helper, kernel, subroutine
 from fastml._kernels.cluster.distances import LANES
 from fastml._kernels.cluster.potentials import Coverage, dense_potentials, sparse_potentials
 from fastml._kernels.cluster.sparse_distances import replace_point
@@ -45,7 +45,7 @@ class Search(NamedTuple):
     part_chunks: int
 
 
-@compact_kernel
+@kernel
 def choose_centres(
     dense: Any, sparse: Any, search: Search, board: np.ndarray, most_parts: int
 ) -> bool:
