@@ -11,6 +11,7 @@ from scipy import sparse
 
 from fastml._kernels.network import team
 from fastml._kernels.network.batch import INPUTS_PER_PART, Examples, Net, Signals
+from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED, new_board, open_stage
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.narrow_product import padded_width
 from fastml._support.config import thread_count
@@ -79,17 +80,18 @@ class KernelSteps:
             np.zeros((len(rates), 3)),
         )
         epoch = team.Epoch(float(optimiser.model.alpha), rates, self._weight_parts, scratch, sums)
-        board = team.new_board(size)
+        board = new_board()
+        open_stage(board, n_row_parts)
         shared = examples, self._net, self._signals, optimiser.rule, epoch, board
 
         def work(_: int) -> None:
             try:
                 while not team.train(*shared):
                     # On a crowded machine, spinning on would keep the core from whoever works.
-                    while board[team.UNCLAIMED] <= 0 and not board[team.IS_OVER]:
+                    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
                         time.sleep(NAP_SECONDS)
             finally:
-                board[team.IS_OVER] = 1  # after Ctrl-C, the other threads must stop too
+                board[IS_OVER] = 1  # after Ctrl-C, the other threads must stop too
 
         n_worthwhile = size * optimiser.parameters.n_weights // PRODUCTS_PER_THREAD
         run_tasks(work, range(max(min(thread_count(), n_row_parts, n_worthwhile), 1)))

@@ -22,12 +22,18 @@ from fastml._kernels.network.batch import (
 )
 from fastml._kernels.network.updates import Rule, Step
 from fastml._kernels.primitives import atomics
+from fastml._kernels.primitives.board import (
+    IS_OVER,
+    PATIENCE,
+    SPARE,
+    UNFINISHED,
+    claim_part,
+    open_stage,
+)
 
-# The counters on a team's board. Each batch has two stages.
-UNCLAIMED, UNFINISHED, IS_OVER, STAGE = range(4)
+STAGE = SPARE  # each batch has two
 LOSS, WEIGHT, SQUARES = range(3)
 PARTS_BETWEEN_SIGNALS = 256
-PATIENCE = 16384  # looks at the board: some hundred microseconds
 
 
 class Epoch(NamedTuple):
@@ -36,11 +42,6 @@ class Epoch(NamedTuple):
     weight_parts: np.ndarray  # (parts, 2): the layer and the first input of each
     part_sums: np.ndarray  # (parts, 3), scratch
     sums: np.ndarray  # (batches, 3), zero at first: of losses, row weights and squared weights
-
-
-def new_board(batch_size: int) -> np.ndarray:
-    n_parts = count_parts(batch_size)
-    return np.array([n_parts, n_parts, 0, 0], np.int64)
 
 
 @helper
@@ -61,7 +62,7 @@ def train(
     while not atomics.read(board, IS_OVER):
         if n_done > PARTS_BETWEEN_SIGNALS or waited > PATIENCE:
             return False
-        part = atomics.count_down(board, UNCLAIMED) if atomics.read(board, UNCLAIMED) > 0 else -1
+        part = claim_part(board)
         if part < 0:
             waited += 1
             atomics.pause()
@@ -91,6 +92,7 @@ def train(
                 sums[WEIGHT] += epoch.part_sums[other, WEIGHT]
             n_parts = len(epoch.weight_parts)
         atomics.write(board, STAGE, stage + 1)
-        atomics.write(board, UNFINISHED, n_parts)
-        atomics.write(board, UNCLAIMED if n_parts else IS_OVER, max(n_parts, 1))
+        open_stage(board, n_parts)
+        if n_parts == 0:
+            atomics.write(board, IS_OVER, 1)
     return True
