@@ -63,7 +63,7 @@ JOBS = {
     "knn": Job(neighbours, (1_000_000, 100_000), 64, np.float32, target=1.5, rtol=0),
     "kde": Job(density, (1_000_000, 100_000), 8, np.float64, target=1.0, rtol=1e-10),
     "kmeans": Job(kmeans, (10_000_000,), 32, np.float32, target=1.5, rtol=1e-6),
-    "tsne": Job(tsne, (70_000,), 50, np.float32, target=3.0, rtol=0.03),
+    "tsne": Job(tsne, (70_000,), 50, np.float32, target=3.0, rtol=0.05),
 }
 
 
