@@ -33,9 +33,8 @@ def launch(kernel: Any, n_threads: int, *arguments: Any) -> None:
 def upload(array: Any, dtype: Any = None) -> Array:
     """Return a C-contiguous copy on the card."""
     array = np.require(array, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
-    copy = empty(array.shape, array.dtype)  # `to_device` would keep the odd stride of a lone row
-    copy.copy_to_device(array)
-    return copy
+    # An axis of length one may have any stride, and with zero a kernel would compile anew.
+    return cuda.to_device(array.ravel().reshape(array.shape))
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
