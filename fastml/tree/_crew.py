@@ -18,9 +18,11 @@ from fastml._support.config import thread_count
 from fastml._support.threads import run_tasks
 from fastml.tree._targets import Targets
 
-# With fewer in all lists, a tree is grown before a helper wakes.
-LEAST_ENTRIES = 100_000
-# A helper needs as much memory as one feature of X.
+# Fewer stay in one core's caches, and moving them to another's costs more than it saves.
+LEAST_ENTRIES = 1_000_000
+# Passing a stage's cache lines between cores takes as long as searching some thousand entries.
+PART_SIZE = 4096
+# A helper needs about as much memory as one feature of X.
 FEATURES_PER_HELPER = 4
 
 
@@ -28,10 +30,11 @@ def _new_crew(directions: np.ndarray, n_threads: int) -> Crew:
     return Crew(
         board=aligned_zeros((UNCLAIMED + LINE * n_threads,), np.int64),
         stage=np.zeros(1, STAGE),
-        task=np.zeros(1, TASK),
+        tasks=np.zeros(2, TASK),
         turns=np.zeros(len(directions), np.int64),
         directions=directions,
         finds=aligned_zeros((n_threads,), SPLIT),
+        part_size=PART_SIZE,
     )
 
 
@@ -63,10 +66,12 @@ class Team:
         self._crew = _new_crew(directions, n_threads)
         self._mesh, self._seats = search.sieve.mesh, []
         for thread in range(n_threads):
-            spare = np.empty_like(table.spare) if thread else table.spare
-            sieve = Sieve(_set_apart(self._mesh), spare.view(np.uint32))
-            own = search._replace(sieve=sieve, best=self._crew.finds[thread : thread + 1])
-            self._seats.append((table._replace(spare=spare), own))
+            if thread:
+                spare, marks = np.empty_like(table.spare), np.zeros_like(table.marks)
+                table = table._replace(spare=spare, marks=marks)
+            sieve = Sieve(_set_apart(self._mesh), table.spare.view(np.uint32))
+            best = self._crew.finds[thread : thread + 1]
+            self._seats.append((table, search._replace(sieve=sieve, best=best)))
 
     def run(self, lead: Callable[[Criterion, Search, Crew], bool], criterion: Criterion) -> bool:
         """Return what `lead` does. No helper outlasts it, so the arrays may then be resized."""

@@ -62,7 +62,7 @@ def class_targets(
         x_log_x[1:] *= np.log2(x_log_x[1:])
         own, copies = _plain(labels, np.uint8), _plain(weights, np.uint8)
         votes, shares = own[0] * np.uint16(256) + copies, np.empty(n_classes + 1, SHARE)
-        classes = is_entropy, n_classes, own, copies, *np.empty(shape, np.int64)
+        classes = is_entropy, n_classes, own, copies, *np.empty(shape, np.int32)
         criterion = Counts._make((*classes, votes, shares, x_log_x, heaviest))
     else:
         own, listed = _plain(labels, np.uint32), _plain(weights, float)

@@ -16,6 +16,7 @@ def runs(monkeypatch):
     """Let small tables have a team, and list its runs."""
     calls, run = [], _crew.Team.run
     monkeypatch.setattr(_crew, "LEAST_ENTRIES", 0)
+    monkeypatch.setattr(_crew, "PART_SIZE", 500)
     monkeypatch.setattr(_crew.Team, "run", lambda *given: calls.append(1) or run(*given))
     return calls
 
@@ -35,7 +36,7 @@ def assert_threads_change_nothing(criterion, X, y, weights=None, **parameters):
 )
 def test_threads_change_nothing(criterion, case, runs):
     rng = np.random.default_rng(0)
-    X, y = mixed_data(rng, 1500, 12, 2 + (case != "monotonic"), 1 + (case == "outputs"))
+    X, y = mixed_data(rng, 4000, 12, 2 + (case != "monotonic"), 1 + (case == "outputs"))
     X = np.hstack([X, X[:, :4], -X[:, :4]])  # copies tie
     if criterion in ("squared_error", "poisson"):
         y = y + rng.random(y.shape)
@@ -46,7 +47,7 @@ def test_threads_change_nothing(criterion, case, runs):
         "monotonic": {"monotonic_cst": np.arange(20) % 3 - 1},
     }.get(case, {})
     X = sparse.csc_array(X) if case == "sparse" else X
-    weights = rng.integers(0, 1000, 1500) if case == "heavy" else None
+    weights = rng.integers(0, 1000, 4000) if case == "heavy" else None
     assert_threads_change_nothing(criterion, X, y, weights, **parameters)
     assert runs
 
@@ -54,14 +55,14 @@ def test_threads_change_nothing(criterion, case, runs):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_first_perfect_split_wins_however_the_others_round(seed, runs):
     rng = np.random.default_rng(seed)
-    is_high = rng.random(600) < 0.5
-    X, y = rng.random((600, 16)) + 2 * is_high[:, None], np.where(is_high, 0.7, 0.1)
+    is_high = rng.random(1000) < 0.5
+    X, y = rng.random((1000, 16)) + 2 * is_high[:, None], np.where(is_high, 0.7, 0.1)
     assert_threads_change_nothing("squared_error", X, y, random_state=seed)
     assert runs
 
 
 def test_a_teams_tree_is_scikit_learns(runs):
-    X, y = mixed_data(np.random.default_rng(1), 3000, 18)
+    X, y = mixed_data(np.random.default_rng(1), 6000, 18)
     with fastml.config_context(n_threads=2):
         assert_same_tree(*both("gini", X, y))
     assert len(runs) > 1  # the arrays grew in between
@@ -69,7 +70,7 @@ def test_a_teams_tree_is_scikit_learns(runs):
 
 def test_one_team_serves_all_stages_of_boosting(runs):
     rng = np.random.default_rng(0)
-    X, answers = rng.random((2000, 12)), []
+    X, answers = rng.random((4000, 12)), []
     for n_threads in 1, 2:
         with fastml.config_context(n_threads=n_threads):
             model = GradientBoostingRegressor(n_estimators=8, subsample=0.8, random_state=0)

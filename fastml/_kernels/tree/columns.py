@@ -148,13 +148,18 @@ def read_sparse(
 @on_demand
 def spread(values: np.ndarray, their_rows: np.ndarray, rows: np.ndarray) -> None:
     """Move listed values to the places that their rows have in `rows`, with zeros between."""
-    n_left = len(their_rows)
-    for i in range(len(rows)):
-        place, value = np.uint64(len(rows) - 1 - i), np.float32(0)
-        if n_left and their_rows[np.uint64(n_left - 1)] == rows[place]:
-            n_left -= 1
-            value = values[np.uint64(n_left)]
-        values[place] = value
+    n_left, end, width = len(their_rows), len(rows), simd.lanes(values)
+    while end > 0:
+        last = np.int64(their_rows[np.uint64(n_left - 1)]) if n_left else -1
+        while end >= width and rows[np.uint64(end - width)] > last:
+            end -= width
+            simd.store(values, end, simd.zeros(values))
+        while end > 0 and rows[np.uint64(end - 1)] > last:
+            end -= 1
+            values[np.uint64(end)] = 0
+        if n_left:
+            n_left, end = n_left - 1, end - 1
+            values[np.uint64(end)] = values[np.uint64(n_left)]
 
 
 @helper

@@ -22,7 +22,7 @@ from fastml._kernels.primitives.records import Record, record_type
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.criteria import Summary
 from fastml._kernels.tree.cuts import improve
-from fastml._kernels.tree.dividing import divide_spans
+from fastml._kernels.tree.dividing import divide_spans, mark_departing
 from fastml._kernels.tree.entries import PADDING
 from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import Table
@@ -31,28 +31,40 @@ from fastml._kernels.tree.table import Table
 LINE = 8
 IS_LED, UNFINISHED, UNCLAIMED = 0, LINE, 2 * LINE
 STAGE = record_type(
+    number="i8",
     divides="?",
     n_parts="i8",
     n_parts_each="i8",
-    first_new_span="i8",  # if it divides
     weight="f8", impurity="f8", base="f8", perfect="f8", shift="f8", scale="f8", slack="f8",
 )  # fmt: skip
-LEAST_ENTRIES_OF_A_PART, MOST_PARTS_EACH = 1024, 8
-PATIENCE = 2**13  # looks at the board: some hundred microseconds
+MOST_PARTS_EACH = 8
+# The leader reads both ends of every list, which takes them from their owner's cache.
+SHORTEST_LISTS = 256
+PATIENCE = 2**16  # looks at the board: about a millisecond
 
 
 class Crew(NamedTuple):
     board: np.ndarray
     stage: np.ndarray  # of one record
-    task: np.ndarray  # likewise: that of the stage's node
+    tasks: np.ndarray  # that of the stage's node; or of its larger and its smaller child
     turns: np.ndarray  # of each feature's draw, if the stage is to search it; or else 0
     directions: np.ndarray  # as in `Features`
     finds: np.ndarray  # each thread's `search.best`; empty if the leader is alone
+    part_size: int  # the least entries that are worth handing over
 
 
 @helper
-def is_worth_sharing(crew: Crew, n_rows: int, n_spans: int) -> bool:
-    return len(crew.finds) > 0 and n_rows * n_spans >= 2 * LEAST_ENTRIES_OF_A_PART
+def is_worth_sharing(crew: Crew, table: Table, task: Record) -> bool:
+    """Tell whether a node's lists make two parts or more."""
+    return len(crew.finds) > 0 and _count_parts(table.spans, task, crew.part_size) > 1
+
+
+@on_demand
+def _count_parts(spans: np.ndarray, task: Record, size: int) -> int:
+    n_entries = 0
+    for span in window(spans, task.first_span, task.n_spans):
+        n_entries += span.length
+    return min(n_entries // size, task.n_spans) * (n_entries >= SHORTEST_LISTS * task.n_spans)
 
 
 @on_demand
@@ -65,7 +77,7 @@ def search_together(
     stage.shift, stage.scale, stage.slack, stage.divides = node.shift, node.scale, node.slack, False
     for find in finds:
         find.score, find.turn = -np.inf, 0
-    _post(crew, task, task.n_rows)
+    _post(crew, table, task)
     while True:
         part = _wait_for_part(crew, 0, UNFINISHED)
         if part < 0:
@@ -81,8 +93,9 @@ def search_together(
 @on_demand
 def divide_together(table: Table, crew: Crew, larger: Record, smaller: Record) -> None:
     """Do what `divide_spans` would do for all of a node's spans."""
-    crew.stage[0].divides, crew.stage[0].first_new_span = True, smaller.first_span
-    _post(crew, larger, larger.n_rows + smaller.n_rows)
+    crew.stage[0].divides, crew.tasks[1] = True, smaller
+    _post(crew, table, larger)
+    mark_departing(table, larger, smaller)
     while True:
         part = _wait_for_part(crew, 0, UNFINISHED)
         if part < 0:
@@ -93,23 +106,27 @@ def divide_together(table: Table, crew: Crew, larger: Record, smaller: Record) -
 @compact_kernel
 def assist(table: Table, criterion: Criterion, search: Search, crew: Crew, thread: int) -> None:
     """Take parts of the leader's stages, until it leaves."""
+    stage, marked_for = crew.stage[0], -1
     while True:
         part = _wait_for_part(crew, thread, IS_LED)
         if part < 0:
             return
-        if crew.stage[0].divides:
-            _divide_part(table, crew, part)
-        else:
+        if not stage.divides:
             _search_part(table, criterion, search, crew, part)
+            continue
+        if marked_for != stage.number:  # shared marks would cross between cores row by row
+            mark_departing(table, crew.tasks[0], crew.tasks[1])
+            marked_for = stage.number
+        _divide_part(table, crew, part)
 
 
 @helper
-def _post(crew: Crew, task: Record, n_rows: int) -> None:
-    stage, crew.task[0] = crew.stage[0], task
-    most = min(n_rows * task.n_spans // LEAST_ENTRIES_OF_A_PART, task.n_spans)
+def _post(crew: Crew, table: Table, task: Record) -> None:
+    stage, crew.tasks[0] = crew.stage[0], task
+    most = _count_parts(table.spans, task, crew.part_size)
     n_threads = min(len(crew.finds), most)
     stage.n_parts_each = min(most // n_threads, MOST_PARTS_EACH)
-    stage.n_parts = n_threads * stage.n_parts_each
+    stage.n_parts, stage.number = n_threads * stage.n_parts_each, stage.number + 1
     atomics.write(crew.board, UNFINISHED, stage.n_parts)
     for done in range(n_threads):
         atomics.write(crew.board, UNCLAIMED + LINE * (n_threads - 1 - done), stage.n_parts_each)
@@ -146,7 +163,7 @@ def _claim(crew: Crew, thread: int) -> int:
 @helper
 def _stretch_of(crew: Crew, part: int) -> tuple[int, int]:
     """Return the first of the node's spans that a part has, and their count."""
-    n_spans, n_parts = crew.task[0].n_spans, crew.stage[0].n_parts
+    n_spans, n_parts = crew.tasks[0].n_spans, crew.stage[0].n_parts
     first = part * n_spans // n_parts
     return first, (part + 1) * n_spans // n_parts - first
 
@@ -154,15 +171,15 @@ def _stretch_of(crew: Crew, part: int) -> tuple[int, int]:
 @helper
 def _divide_part(table: Table, crew: Crew, part: int) -> None:
     first, count = _stretch_of(crew, part)
-    kept = window(table.spans, crew.task[0].first_span + first, count)
-    new = window(table.spans, crew.stage[0].first_new_span + first, count)
+    kept = window(table.spans, crew.tasks[0].first_span + first, count)
+    new = window(table.spans, crew.tasks[1].first_span + first, count)
     divide_spans(table.entries, kept, new, table.marks, table.spare)
     atomics.count_down(crew.board, UNFINISHED)
 
 
 @on_demand
 def _search_part(table: Table, criterion: Criterion, search: Search, crew: Crew, part: int) -> None:
-    stage, task, mesh, best = crew.stage[0], crew.task[0], search.sieve.mesh[0], search.best[0]
+    stage, task, mesh, best = crew.stage[0], crew.tasks[0], search.sieve.mesh[0], search.best[0]
     measures = stage.impurity, stage.base, stage.perfect, stage.shift, stage.scale, stage.slack
     node, mesh.node_weight = Summary(task.n_rows, stage.weight, *measures), stage.weight
     first, count = _stretch_of(crew, part)

@@ -12,7 +12,7 @@ from fastml._kernels.primitives.records import Record
 from fastml._kernels.primitives.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, PADDING, ROW_LANES, first_lanes, rounded_down
-from fastml._kernels.tree.table import Table, count_past_end, marked_lanes
+from fastml._kernels.tree.table import Table, count_past_end, mark, marked_lanes
 
 ALL_ROW_LANES = 2**ROW_LANES - 1
 GREATEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -45,7 +45,7 @@ def _on_side(
 ) -> int:
     """Return a bit for each of a vector's values: whether it goes to that side."""
     some = simd.load(values, at, ROW_LANES)
-    go_right = simd.bits((some > limit) | ((some != some) & (not missing_left)))
+    go_right = simd.bits(some > limit) | simd.bits(some != some) & (0 if missing_left else -1)
     return go_right ^ (0 if is_right else ALL_ROW_LANES)
 
 
@@ -67,6 +67,14 @@ def divide_rows(table: Table, cut: tuple[float, bool], larger: Record, smaller: 
         simd.store(rows, n_rows - n_departing + i, simd.load(table.picked, i, ROW_LANES))
     simd.store(rows, n_rows, next_rows)
     smaller.first_row = larger.first_row + larger.n_rows
+    for row in window(table.picked, 0, n_departing if len(table.reader.owners) else 0):
+        table.reader.owners[row] = smaller.first_row
+
+
+@helper
+def mark_departing(table: Table, larger: Record, smaller: Record) -> None:
+    mark(table.marks, window(table.reader.rows, larger.first_row, larger.n_rows), 0)
+    mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
 
 
 @helper

@@ -17,12 +17,12 @@ from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.categories import Categories, follow_route
 from fastml._kernels.tree.crew import Crew, divide_together, is_worth_sharing
 from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
-from fastml._kernels.tree.dividing import divide_rows, divide_spans, drop_empty
+from fastml._kernels.tree.dividing import divide_rows, divide_spans, drop_empty, mark_departing
 from fastml._kernels.tree.draws import Features
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
 from fastml._kernels.tree.splitter import find_split
 from fastml._kernels.tree.state import Criterion, Search
-from fastml._kernels.tree.table import Table, mark, read_values
+from fastml._kernels.tree.table import Table, read_values
 
 # A leaf's children are -1, and its other split fields mean nothing.
 NODE = record_type(
@@ -177,12 +177,11 @@ def _divide(
 @helper
 def _divide_lists(table: Table, crew: Crew, larger: Record, smaller: Record) -> None:
     """The smaller child's `first_span` must point to free room."""
-    mark(table.marks, window(table.reader.rows, larger.first_row, larger.n_rows), 0)
-    mark(table.marks, window(table.reader.rows, smaller.first_row, smaller.n_rows), 1)
     kept = window(table.spans, larger.first_span, larger.n_spans)
     new = window(table.spans, smaller.first_span, larger.n_spans)
-    if is_worth_sharing(crew, larger.n_rows + smaller.n_rows, len(kept)):
+    if is_worth_sharing(crew, table, larger):
         divide_together(table, crew, larger, smaller)
     else:
+        mark_departing(table, larger, smaller)
         divide_spans(table.entries, kept, new, table.marks, table.spare)
     larger.n_spans, smaller.n_spans = drop_empty(kept), drop_empty(new)

@@ -92,8 +92,8 @@ def find_split(
     n_classes = 0
     if len(table.bins.counts) and n_rows >= LEAST_ROWS_TO_FILTER:
         n_classes = place_votes(criterion, rows, search.tallies.votes, search.tallies.shares)
-    is_shared = not is_few and is_worth_sharing(crew, n_rows, task.n_spans)
-    enter(table, task, number, is_few)
+    is_shared = not is_few and is_worth_sharing(crew, table, task)
+    enter(table, task, is_few)
     begin_draws(features, task)
     while True:
         feature, turn = draw_feature(features, rules.max_features), features.zones[0].n_draws

@@ -39,7 +39,7 @@ class Reader(NamedTuple):
     columns: Columns
     rows: np.ndarray  # uint32: those with weight, grouped by node and ascending in each
     listed: np.ndarray  # for sparse X: the row of each value
-    owners: np.ndarray  # for sparse X: the last node that had each row and was searched
+    owners: np.ndarray  # for sparse X: where in `rows` each row's node starts; or -1
     values: np.ndarray  # float32
 
 
@@ -102,14 +102,10 @@ def fill_spans(reader: Reader, n_rows: int, spans: np.ndarray, entries: np.ndarr
 
 
 @helper
-def enter(table: Table, task: Record, number: int, has_few_rows: bool) -> None:
+def enter(table: Table, task: Record, has_few_rows: bool) -> None:
     """Get ready to read the columns of a node."""
-    reader = table.reader
-    if not reader.columns.step:
-        for row in window(reader.rows, task.first_row, task.n_rows):
-            reader.owners[row] = number
     if _may_filter(table, task):
-        mark(table.marks, window(reader.rows, task.first_row, task.n_rows), 1)
+        mark(table.marks, window(table.reader.rows, task.first_row, task.n_rows), 1)
     for at in range(task.first_span, task.first_span + task.n_spans * (not has_few_rows)):
         span = table.spans[np.uint64(at)]
         table.span_of[span.feature] = at
