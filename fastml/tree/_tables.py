@@ -8,8 +8,9 @@ from fastml._kernels.tree.bins import MOST_BINS, Bins, fill_bins
 from fastml._kernels.tree.columns import BAND, Columns
 from fastml._kernels.tree.ends import list_rows
 from fastml._kernels.tree.entries import PADDING
+from fastml._kernels.tree.reader import Reader, fill_spans
 from fastml._kernels.tree.sorting import LEAST_SPARE
-from fastml._kernels.tree.table import SPAN, Reader, Table, fill_spans
+from fastml._kernels.tree.table import SPAN, Table
 from fastml._support.threads import run_blocks
 from fastml.tree._columns import VALUES_PER_TASK, column_lengths, features_per_task
 

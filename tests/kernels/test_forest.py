@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fastml._kernels.forest.bootstrap import fill_urn
 from fastml._kernels.forest.leaves import keep_undecided
-from fastml.ensemble import _sampling
+from fastml.ensemble import RandomForestClassifier, _sampling
 from fastml.ensemble._packed import PackedTrees
 from fastml.tree._nodes import Nodes
 from tests.reference import forest as twin
@@ -89,6 +89,14 @@ def test_a_row_is_undecided_while_a_tie_is_within_reach():
     sums = np.array([[7.0, 3, 0], [1, 6, 3], [0, 2, 8], [5, 5, 0]])
     rows = np.arange(4, dtype=np.uint32)
     assert rows[: keep_undecided(sums, 4, rows)].tolist() == [0, 1, 3]
+
+
+def test_a_forests_shares_are_the_mean_of_its_trees():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((400, 5), np.float32), rng.integers(0, 3, 200)
+    forest = RandomForestClassifier(9, min_samples_leaf=3, random_state=0).fit(X[:200], y)
+    trees = [Nodes(**tree._nodes) for tree in forest.estimators_]
+    assert_array_equal(forest.predict_proba(X), twin.mean_shares(trees, X))
 
 
 def test_a_copy_reads_its_own_values():

@@ -151,6 +151,20 @@ def test_walks_and_paths(layout):
     assert_array_equal(paths_to(nodes, leaves).indices, np.concatenate(expected))
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_a_tree_predicts_what_the_lessons_does(criterion):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 200, (2000, 5)) / 1
+    y = X[:, :3].sum(axis=1) + 50 * rng.normal(size=2000)
+    if criterion == "gini":
+        y = np.digitize(y, [250, 350])
+    tree, Y = make_tree(criterion, max_depth=4).fit(X, y), y[:, None]
+    if criterion == "gini":
+        assert_allclose(tree.predict_proba(X), twin.fitted_values(X, np.eye(3)[y], 4))
+    else:
+        assert_allclose(tree.predict(X), twin.fitted_values(X, Y, 4)[:, 0])
+
+
 def test_pruning_finds_the_cheapest_subtree():
     rng = np.random.default_rng(0)
     nodes = grown("squared_error", mixed_columns(rng, 60), rng.normal(size=60))

@@ -77,6 +77,29 @@ def least_loss_after_a_split(criterion, X, y, weights):
     return least
 
 
+def best_split(X, Y):
+    """Return the feature and threshold that leave `Y`, (rows, outputs), the least squared error."""
+    n_rows, n_left = len(X), np.arange(1, len(X))[:, None]
+    order = np.argsort(X, axis=0)
+    values = np.take_along_axis(X, order, axis=0).astype(np.float64)
+    excess = np.cumsum((Y - Y.mean(axis=0))[order], axis=0)[:-1]  # (cuts, features, outputs)
+    gains = (excess**2).sum(axis=2) * n_rows / (n_left * (n_rows - n_left))
+    gains[values[:-1] == values[1:]] = -1  # no threshold parts equal values
+    cut, feature = np.unravel_index(gains.argmax(), gains.shape)
+    return feature, (values[cut, feature] + values[cut + 1, feature]) / 2
+
+
+def fitted_values(X, Y, depth):
+    """Grow a tree, and return what it predicts for its own rows."""
+    if depth == 0 or not np.ptp(Y, axis=0).any() or not np.ptp(X, axis=0).any():
+        return np.broadcast_to(Y.mean(axis=0), Y.shape)
+    feature, threshold = best_split(X, Y)
+    is_left, fitted = X[:, feature] <= threshold, np.empty(Y.shape)
+    for side in is_left, ~is_left:
+        fitted[side] = fitted_values(X[side], Y[side], depth - 1)
+    return fitted
+
+
 def entries(values, rows):
     """Pack float32 values and their rows into integers that order as the pairs do."""
     magnitudes = np.abs(values).view(np.int32).astype(np.int64)

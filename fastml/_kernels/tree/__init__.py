@@ -2,10 +2,11 @@
 
 From the bottom up:
 
-    columns, coding       reading a feature's values for some rows of X
-    entries, sorting      those values as a sorted list
+    columns, coding       a feature's values for some rows of X
+    entries, sorting      those values as a sorted list; `reader` gives either form
     table, dividing       the rows and lists of each node, and how its children share them
-    criteria              what a cut is worth: `classes`, `counts`, `means`, `medians`, `variance`
+    criteria              what a cut is worth: `classes`, `counts`, `means`, `poisson`, `medians`
+    variance, shares      estimating that for a vector of cuts
     sieve, cuts           the best cut of a sorted list
     few, thresholds       cuts that need no sorting: those of tiny nodes, and random ones
     categories, routes    cuts between sets of categories
@@ -14,4 +15,6 @@ From the bottom up:
     grower, frontier      the whole tree, depth first or best first; `ends` starts and finishes it
     crew                  several threads in one large node
     pruning, walk         cutting a tree back, and predicting with it
+
+What only some fits reach is marked `on_demand`, so that the others need not wait for it to compile.
 """

@@ -49,12 +49,8 @@ def replace_by_ranks(
     """Overwrite the rows' values with their categories' ranks, which start at 1."""
     table, count = categories.table, categories.counts[feature]
     for code in range(count):
-        table[code].weight, table[code].n_rows, table[code].average, table[code].code = (
-            0,
-            0,
-            0,
-            code,
-        )
+        one = table[code]
+        one.weight, one.n_rows, one.average, one.code = 0, 0, 0, code
     for i in range(len(rows)):
         if values[i] == values[i]:
             (target, weight), one = case_of(criterion, rows[i]), table[np.uint8(values[i])]
@@ -113,11 +109,8 @@ def draw_sides(
     categories: Categories, state: np.ndarray, values: np.ndarray, has_missing: bool
 ) -> tuple[float, bool]:
     """Draw a route that leaves neither side empty. Overwrite `values`, and return their cut."""
-    missing_left, route, n_left = (
-        has_missing and draw_integer(state, 0, 2) == 1,
-        categories.drawn,
-        0,
-    )
+    missing_left = has_missing and draw_integer(state, 0, 2) == 1
+    route, n_left = categories.drawn, 0
     while not 0 < n_left < len(values):
         route[0], route[1], n_left = HASH, draw_integer(state, 1, LARGEST_DRAW), 0
         for value in values:

@@ -123,7 +123,7 @@ def assist(table: Table, criterion: Criterion, search: Search, crew: Crew, threa
 @helper
 def _post(crew: Crew, table: Table, task: Record) -> None:
     stage, crew.tasks[0] = crew.stage[0], task
-    most = _count_parts(table.spans, task, crew.part_size)
+    most = max(_count_parts(table.spans, task, crew.part_size), 1)  # draws may have emptied lists
     n_threads = min(len(crew.finds), most)
     stage.n_parts_each = min(most // n_threads, MOST_PARTS_EACH)
     stage.n_parts, stage.number = n_threads * stage.n_parts_each, stage.number + 1

@@ -93,7 +93,6 @@ def _scores(
     is_gini: bool,
 ) -> simd.Vector:
     if is_gini:
-        return -rest * (1 - rest_squares / (rest * rest)) - side * (
-            1 - side_squares / (side * side)
-        )
+        of_side, of_rest = 1 - side_squares / (side * side), 1 - rest_squares / (rest * rest)
+        return -rest * of_rest - side * of_side
     return side_squares / side + rest_squares / rest

@@ -20,9 +20,10 @@ from fastml._kernels.tree.criteria import EPSILON, Summary, summarise
 from fastml._kernels.tree.dividing import divide_rows, divide_spans, drop_empty, mark_departing
 from fastml._kernels.tree.draws import Features
 from fastml._kernels.tree.frontier import Frontier, put_on_shelf, take_from_shelf
+from fastml._kernels.tree.reader import read_values
 from fastml._kernels.tree.splitter import find_split
 from fastml._kernels.tree.state import Criterion, Search
-from fastml._kernels.tree.table import Table, read_values
+from fastml._kernels.tree.table import Table
 
 # A leaf's children are -1, and its other split fields mean nothing.
 NODE = record_type(

@@ -15,13 +15,13 @@ from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, record_type
 from fastml._kernels.tree.criteria import EPSILON, Summary, Verdict, judge
 from fastml._kernels.tree.entries import row_of, value_of
+from fastml._kernels.tree.poisson import LN2, half_deviance, log_likelihood, most_gain, score_cut
 from fastml._kernels.tree.sieve import Sieve, offer
 from fastml._kernels.tree.variance import Spread, screen_variance
 
 # One output of the current node. Sums are weighted, and of targets less the centre.
 OUTPUT = record_type(centre="f8", lowest="f8", highest="f8", total="f8", average="f8")
 SIDE = record_type(total="f8", squares="f8")
-LN2 = math.log(2.0)
 # Beyond this, rounding would reach 2^-12 of the variance.
 DANGEROUS_OFFSET = 2.0**40
 
@@ -79,7 +79,7 @@ class Means(NamedTuple):
         outputs, weight = self.outputs, before[1] + added
         rest_weight = node.weight - weight
         if self.is_poisson:
-            score = _poisson_score(outputs, self.side, node, weight)
+            score = score_cut(outputs, self.side, node, weight)
         else:
             side_gain = rest_gain = 0.0
             for k in range(len(outputs)):
@@ -200,55 +200,14 @@ def _screen_outputs(means: Means, node: Summary, run: np.ndarray, sieve: Sieve) 
             if squares * node.weight < mesh.bar * (side * rest):
                 continue
             estimate = squares * node.weight / (side * rest)
-        elif node.base + _most_poisson_gain(means, side, rest) < mesh.bar or not _parts_values(
+        elif node.base + most_gain(outputs, means.side, side, rest) < mesh.bar or not _parts_values(
             run, cut
         ):
             continue
         else:
-            estimate = _poisson_score(outputs, means.side, node, side)
+            estimate = score_cut(outputs, means.side, node, side)
         if estimate >= mesh.bar:
             offer(sieve, run, cut, side, estimate, 0.0)
-
-
-@helper
-def _most_poisson_gain(means: Means, side: float, rest: float) -> float:
-    """Bound what a cut gains, closely and without a logarithm.
-
-    A child whose targets sum to t, where e is expected, gains t log(t / e) - (t - e), which is at
-    most (t - e)^2 / (e + min(t, e)).
-    """
-    gain = 0.0
-    for k in range(len(means.outputs)):
-        output = means.outputs[k]
-        excess = means.side[k].total - side * output.average
-        twice_mean = 2 * (output.centre + output.average)
-        of_side = side * twice_mean + min(excess, 0.0)
-        of_rest = rest * twice_mean - max(excess, 0.0)
-        gain += excess * excess * ((of_side + of_rest) / abs(of_side * of_rest))
-    return gain * (1 / LN2)
-
-
-@helper
-def _log_likelihood(total: float, weight: float, centre: float) -> float:
-    """Return a group's Poisson log-likelihood in bits, up to terms that all cuts share."""
-    baseline = centre * weight
-    if weight <= 0 or baseline + total <= 0:
-        return -np.inf  # it would predict zero
-    if centre == 0:
-        return total * (math.log(total / weight) / LN2)
-    return ((baseline + total) * math.log1p(total / baseline) - total) / LN2
-
-
-@on_demand
-def _poisson_score(outputs: np.ndarray, side: np.ndarray, node: Summary, weight: float) -> float:
-    side_score = rest_score = 0.0
-    for k, output in enumerate(outputs):
-        rest = output.total - side[k].total
-        if output.centre == 0 and rest <= node.n_rows * EPSILON * output.total:
-            return -np.inf  # zeros, and what rounding left of the others
-        side_score += _log_likelihood(side[k].total, weight, output.centre)
-        rest_score += _log_likelihood(rest, node.weight - weight, output.centre)
-    return side_score + rest_score
 
 
 @on_demand
@@ -258,20 +217,10 @@ def _summarise_poisson(
     """Return the node's impurity, base and slack."""
     loss = unsplit = 0.0
     for k, output in enumerate(means.outputs):
-        unsplit += _log_likelihood(output.total, weight, output.centre)
+        unsplit += log_likelihood(output.total, weight, output.centre)
         for row in rows:
-            deviance = _half_deviance(_target(means, row, k), output.centre + output.average)
+            deviance = half_deviance(_target(means, row, k), output.centre + output.average)
             loss += _weight(means, row_of(row)) * deviance
     impurity = loss / (weight * len(means.outputs))
     slack = 256 * EPSILON * len(rows) * math.sqrt(abs(len(means.outputs) * weight * squares))
     return impurity, unsplit, slack
-
-
-@helper
-def _half_deviance(target: float, mean: float) -> float:
-    if not mean > 0:
-        return np.inf
-    excess = target - mean
-    if excess <= -mean:
-        return mean
-    return target * math.log1p(excess / mean) - excess

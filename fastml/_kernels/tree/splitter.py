@@ -1,7 +1,8 @@
 """The best split of a node: each feature that is drawn is read, and searched in the way it needs.
 
 A random cut is just judged (`thresholds`). A tiny node needs no sorting (`few`). In a large one, a
-feature with `bins` is postponed, and is often never searched. All else is sorted for `cuts`.
+feature with `bins` is postponed, and is often never searched. All else is sorted for `cuts`:
+at once, or by the `crew` after the last draw.
 """
 
 from typing import NamedTuple
@@ -35,11 +36,11 @@ from fastml._kernels.tree.draws import (
 )
 from fastml._kernels.tree.entries import LANES, PADDING, value_of
 from fastml._kernels.tree.few import best_possible, best_threshold
+from fastml._kernels.tree.reader import Reader, list_values, read_values
 from fastml._kernels.tree.sorting import sort
 from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import (
     LEAST_ROWS_TO_FILTER,
-    Reader,
     Table,
     enter,
     find_sorted,
@@ -47,8 +48,6 @@ from fastml._kernels.tree.table import (
     is_lent,
     is_worth_bounding,
     leave,
-    list_values,
-    read_values,
 )
 from fastml._kernels.tree.thresholds import draw_cut, try_cut
 
@@ -166,10 +165,8 @@ def _read(table: Table, task: Record, feature: int, needs_values: bool) -> Colum
         entries = table.shared if is_lent(table, task, feature) else table.entries
         low, high, has_missing = _ends(window(entries, start, length), task.n_rows)
     else:
-        start, length = (
-            0,
-            read_values(table.reader, task.first_row, task.n_rows, feature, needs_values),
-        )
+        start = 0
+        length = read_values(table.reader, task.first_row, task.n_rows, feature, needs_values)
         low, high, has_missing = extremes(table.reader.values, length, task.n_rows)
     return Column(feature, is_sorted, start, length, low, high, has_missing)
 
