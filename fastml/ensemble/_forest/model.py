@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._kernels.tree.walk import fill_paths
 from fastml._support import journal
+from fastml._support.config import uses_card
+from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.estimator import Method, computes, lazy
 from fastml._support.memory import require_memory
 from fastml._support.sklearn_compat.tree import as_configured_sparse
@@ -24,6 +26,7 @@ from fastml.tree._nodes import STEPS_PER_TASK, Nodes, ancestry, importances
 
 # scikit-learn's constructor sets these, to its own objects and its own version's names.
 _NOT_SAVED = ("estimator", "estimator_params")
+_ON_CARD = (PackedTrees.mean_values, PackedTrees.elect)
 
 
 def serves(method: Method) -> Method:
@@ -34,7 +37,7 @@ def serves(method: Method) -> Method:
     def routed(self: Any, X: Any) -> Any:
         is_one_row = getattr(X, "shape", ())[:1] == (1,)
         is_on_kernels = "packed" in vars(self).get("_lazy", ())
-        if is_one_row and is_on_kernels and not journal.path:
+        if is_one_row and is_on_kernels and not (journal.path or uses_card()):
             return method(self, X)
         return general(self, X)
 
@@ -110,9 +113,17 @@ class FittedForest(SplitsCategories, TreeEnsemble):
         rows: Any
         if self._categories:
             rows = self._preprocess_X(X)
+        elif is_on_card(X) and question in _ON_CARD:
+            rows = validate_on_card(self, X)
         elif (rows := plain_queries(self, X)) is None:
             rows = validate_queries(self, X, np.float32, "allow-nan")
-        answer = question(packed, rows)
+        if uses_card() and question in _ON_CARD and not (self._categories or sparse.issparse(rows)):
+            from fastml.ensemble._cuda import mean_values
+
+            answer = mean_values(self, packed, rows)
+            answer = answer.argmax(axis=1) if question is PackedTrees.elect else answer
+        else:
+            answer = question(packed, rows)
         if log:
             log.finish(packed.n_trees)
         return answer
