@@ -79,7 +79,7 @@ def test_a_kernel_fits_the_card(name, line, tmp_path):
     assert most("bytes smem") <= 16 * 1024
     assert most("bytes spill") == 0
     assert most("bytes stack frame") <= LOCAL_BYTES.get(name.split(".")[1], 0)
-    assert not re.search(r"(atom|red)\.\S*\.f(32|64)", ptx)  # their order would vary
+    assert not re.search(r"\b(atom|red)\.\S*\.f(32|64)", ptx)  # their order would vary
 
 
 @pytest.mark.parametrize(("name", "line"), [v for v in VARIANTS if v[0].startswith("tsne")])
