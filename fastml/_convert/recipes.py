@@ -64,7 +64,7 @@ def recipe_for_fastml(model: Any) -> Recipe | None:
     if not _is_fitted(theirs):
         return Recipe(kind, parameters, _state_beyond(ours, given))
     try:
-        if cause := ours._unknown_parameter() or ours._uncovered(None):
+        if cause := ours._find_fallback_cause(None):
             raise Uncovered(cause)
         ours._lazy = {}
         _translation(kind).adopt(theirs, ours)

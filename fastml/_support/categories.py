@@ -4,7 +4,6 @@ A category becomes its place among the column's sorted categories, and a missing
 becomes NaN. Numeric columns may come back holding infinity.
 """
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from fastml._support.few_rows import few_rows_as_lists
 from fastml._support.sklearn_compat import categorical_mask, take
 from fastml._support.validation import check_sparse_structure
 
 PLAIN_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
-MOST_ROWS_READ_AS_OBJECTS = 32
 
 Categories = dict[int, list[Any]]  # for each categorical column, in order. Saved models hold this
 Codes = dict[int, dict[Any, float]]  # for each categorical column, the number of each category
@@ -118,7 +117,7 @@ def read_few(model: Any, X: Any, codes: Codes, dtype: type) -> np.ndarray | None
     """Read a few plain rows of known categories without the general checks, which take far longer
     than predicting. Return None for anything else.
     """
-    rows = _list_few_rows(X, vars(model).get("feature_names_in_"))
+    rows = few_rows_as_lists(X, vars(model).get("feature_names_in_"))
     if not rows or any(len(row) != model.n_features_in_ for row in rows):
         return None
     for row in rows:
@@ -126,26 +125,6 @@ def read_few(model: Any, X: Any, codes: Codes, dtype: type) -> np.ndarray | None
             row[j] = np.nan if is_missing(row[j]) else known.get(row[j])
     is_plain = all(isinstance(value, PLAIN_NUMBERS) for row in rows for value in row)
     return np.array(rows, dtype) if is_plain else None
-
-
-def _list_few_rows(X: Any, names: np.ndarray | None) -> list[list[Any]] | None:
-    """Copy a short array or list, or a short frame whose columns have just these names."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    frames = pandas and pandas.DataFrame, polars and polars.DataFrame
-    is_expected = type(X) in ((np.ndarray, list) if names is None else frames)
-    if not is_expected or getattr(X, "ndim", 2) != 2 or not 0 < len(X) <= MOST_ROWS_READ_AS_OBJECTS:
-        return None
-    if type(X) is list:
-        return [*map(list, X)] if all(type(row) in (list, tuple) for row in X) else None
-    if names is None:
-        return X.tolist()
-    if type(X) is frames[1]:
-        return [*map(list, X.rows())] if X.columns == names.tolist() else None
-    if X.columns.tolist() != names.tolist():
-        return None
-    # pandas reads one row five times sooner than a table of one row.
-    is_one_row = len(X) == 1 and (first := X.iloc[0]).dtype == object
-    return [first.tolist()] if is_one_row else X.to_numpy(object).tolist()
 
 
 def factorize(column: Any) -> tuple[list[Any], np.ndarray]:

@@ -58,6 +58,10 @@ class KernelEstimator:
             for name, default in cls._extra_parameters.items():
                 setattr(cls, name, default)  # for a subclass whose constructor never calls ours
 
+    def _find_fallback_cause(self, X: Any) -> str | None:
+        """Say why scikit-learn must do a fit on X, if it must."""
+        return self._unknown_parameter() or self._uncovered(X)
+
     def _uncovered(self, X: Any) -> str | None:
         """Name what the kernels lack for a fit on X, as in "a callable metric"."""
         return None
@@ -204,7 +208,7 @@ def fits(method: Method) -> Method:
     def checked(self: KernelEstimator, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = readable_arguments(args, kwargs)
         X = args[0] if args else kwargs.get("X")
-        cause = self._unknown_parameter() or self._uncovered(X)
+        cause = self._find_fallback_cause(X)
         if bool(cause) != bool(self._fallback_cause):
             _forget_fit(self)  # neither implementation can use the other's state
         if cause:

@@ -17,18 +17,10 @@ def own_settings(model: Any) -> str:
 
 
 class NeedsKernelsForExtras:
-    """A first base, for a class with parameters or values that scikit-learn's lacks.
+    """A first base, for a class with parameters or values that scikit-learn's lacks."""
 
-    An `_uncovered` that stands before it must pass its cause through `_unless_extras_are_set`.
-    """
-
-    def _unknown_parameter(self) -> str | None:
-        return self._unless_extras_are_set(super()._unknown_parameter())  # type: ignore[misc]
-
-    def _uncovered(self, X: Any) -> str | None:
-        return self._unless_extras_are_set(super()._uncovered(X))  # type: ignore[misc]
-
-    def _unless_extras_are_set(self, cause: str | None) -> str | None:
+    def _find_fallback_cause(self, X: Any) -> str | None:
+        cause = super()._find_fallback_cause(X)  # type: ignore[misc]
         if cause and (settings := own_settings(self)):
             raise ValueError(
                 f"{settings} cannot be combined with {cause}. That needs scikit-learn's "

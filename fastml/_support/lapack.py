@@ -1,4 +1,4 @@
-"""Calling LAPACK, its symmetric eigensolvers and its SVD, open to Ctrl-C.
+"""Calling LAPACK's eigensolvers and factorisations, so that Ctrl-C need not wait for them.
 
 SciPy's Python wrappers hold the interpreter's lock until LAPACK returns, and NumPy's solver makes
 two more matrices. So the routines are called at the addresses that SciPy publishes for Cython.
@@ -41,10 +41,17 @@ def relative_eigenpairs(matrix: np.ndarray, metric: np.ndarray) -> tuple[np.ndar
 
 
 def right_singular_pairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the falling singular values of a wide C-ordered matrix, and it with their vectors."""
+    """Return the falling singular values of a wide matrix, and it with their vectors as rows.
+
+    LAPACK reads a C-ordered matrix as its transpose, which may give other signs.
+    """
     n, d = matrix.shape
     values, work, status = np.empty(n), np.zeros(1), np.zeros(1, np.intc)
-    arguments = b"O", d, n, matrix, d, values, np.empty(1), 1, np.empty((n, n)), n
+    square, unused = (np.empty((n, n)), n), (np.empty(1), 1)
+    if matrix.flags.f_contiguous:
+        arguments = b"O", n, d, matrix, n, values, *square, *unused
+    else:
+        arguments = b"O", d, n, matrix, d, values, *unused, *square
     integers = np.empty(8 * n, np.intc)
     call_lapack("dgesdd", *arguments, work, -1, integers, status)
     work = np.empty(int(work[0]))
@@ -52,6 +59,30 @@ def right_singular_pairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     interruptibly(is_long, call_lapack, "dgesdd", *arguments, work, len(work), integers, status)
     _require_success("dgesdd", status)
     return values, matrix
+
+
+def jacobi_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the singular values of a matrix that is not wide, and its right vectors as rows.
+
+    Jacobi's method is slow, but as accurate as if all columns were of one size.
+    """
+    (m, n), columns = matrix.shape, np.array(matrix, np.float64, order="F")
+    sizes, axes, status = np.empty(n), np.empty((n, n)), np.zeros(1, np.intc)
+    work, integers = np.zeros(2 * m + 6 * n + 2 * n * n), np.zeros(m + 3 * n, np.intc)
+    job = b"C", b"N", b"V", b"R", b"N", b"P"  # any units; right vectors only; no denormal numbers
+    results = sizes, np.empty(1), 1, axes, n
+    call_lapack("dgejsv", *job, m, n, columns, m, *results, work, len(work), integers, status)
+    _require_success("dgejsv", status)
+    return sizes * (work[0] / work[1]), axes
+
+
+def pivoted_cholesky(matrix: np.ndarray, tol: float) -> np.ndarray:
+    """Return R (rank, d) such that R'R is the matrix, but for pivots below `tol`."""
+    n, factor = len(matrix), np.array(matrix, np.float64, order="F")
+    pivots, (rank, status) = np.zeros(n, np.intc), np.zeros((2, 1), np.intc)
+    work = np.empty(2 * n)
+    call_lapack("dpstrf", b"U", n, factor, n, pivots, rank, np.array([tol]), work, status)
+    return np.triu(factor[: rank[0]])[:, pivots.argsort()]
 
 
 def _solve(name: str, n: int, *arguments: bytes | int | np.ndarray) -> None:

@@ -1,18 +1,16 @@
 """scikit-learn's validation, and the checks it leaves out that unguarded kernels need."""
 
 import copy
-import sys
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-# For a longer list or frame the general checks are a small part of the work.
-_FEW_ROWS = 256
+from fastml._support.few_rows import few_rows_as_array
+
 # Up to so many values, the general checks take longer than reading them.
 _SMALL_ARRAY = 2**16
-_REAL_TYPES = {bool, int, float, *(np.dtype(code).type for code in "?bBhHiIlLqQfd")}
 
 
 def validate(estimator: Any, X: Any, y: Any = "no_validation", **options: Any) -> Any:
@@ -51,7 +49,7 @@ def plain_queries(estimator: Any, X: Any) -> np.ndarray | None:
     """Return X as an array of any real dtype and layout, if only its values remain to check."""
     names = vars(estimator).get("feature_names_in_")
     if names is not None or type(X) is not np.ndarray:
-        X = _read_few_rows(X, None if names is None else names.tolist())
+        X = few_rows_as_array(X, None if names is None else names.tolist())
     return X if is_plain(X, 2) and X.shape[1] == estimator.n_features_in_ else None
 
 
@@ -71,55 +69,31 @@ def is_small_and_finite(array: Any, n_axes: int) -> bool:
     return is_plain(array, n_axes) and array.size <= _SMALL_ARRAY and bool(np.isfinite(array).all())
 
 
+def is_small_sound_csr(estimator: Any, X: Any, dtypes: list[type]) -> bool:
+    """Tell whether `validate` would leave a short sparse query as it is, but far sooner."""
+    if not (sparse.issparse(X) and X.format == "csr" and X.dtype in dtypes):
+        return False
+    fitted = vars(estimator)
+    if X.shape[1:] != (fitted.get("n_features_in_"),) or "feature_names_in_" in fitted:
+        return False
+    values, columns, starts = parts = X.data, X.indices, X.indptr
+    if not all(is_plain(part, 1) and part.flags.carray for part in parts):
+        return False
+    if not columns.dtype.kind == starts.dtype.kind == "i" or len(starts) != X.shape[0] + 1:
+        return False
+    if starts[0] != 0 or not starts[-1] == len(columns) == len(values) <= _SMALL_ARRAY:
+        return False
+    if (starts[1:] < starts[:-1]).any() or columns.min() < 0 or columns.max() >= X.shape[1]:
+        return False
+    rises = np.ones(len(columns) + 1, bool)
+    rises[1:-1], rises[starts] = columns[1:] > columns[:-1], True  # but for where a row starts
+    return bool(rises.all() and np.isfinite(values).all())
+
+
 def record_features(estimator: Any, X: np.ndarray) -> None:
     """Set what `validate` would for a fit on a plain array."""
     estimator.n_features_in_ = X.shape[1]
     vars(estimator).pop("feature_names_in_", None)
-
-
-def _read_few_rows(X: Any, names: list[str] | None) -> np.ndarray | None:
-    """Convert a short list or frame, if its columns have just these names, or none."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if type(X) is list and len(X) <= _FEW_ROWS and names is None:
-        return np.array(X)
-    if polars and type(X) is polars.DataFrame and len(X) <= _FEW_ROWS and X.columns == names:
-        rows = np.array(X.rows(), object)
-    elif pandas and type(X) is pandas.DataFrame and len(X) <= _FEW_ROWS:
-        if (None if type(X.columns) is pandas.RangeIndex else X.columns.tolist()) != names:
-            return None
-        rows = _join_blocks(X)
-    else:
-        return None
-    is_mixed = rows.dtype == object and set(map(type, rows.flat)) <= _REAL_TYPES
-    return rows.astype(np.float64) if is_mixed else rows
-
-
-def _join_blocks(frame: Any) -> np.ndarray:
-    """Like `to_numpy`, which takes 6 µs for each block. `read_csv` makes a block of every column.
-
-    Blocks are private, so a pandas that keeps them otherwise goes the public way.
-    """
-    try:
-        blocks = frame._mgr.blocks
-        parts, places = [b.values for b in blocks], [b.mgr_locs.as_array for b in blocks]
-    except AttributeError:
-        parts = []
-    if len(parts) < 2 or not (n_rows := len(frame)):
-        return frame.to_numpy()
-    for k, part in enumerate(parts):
-        if type(part) is not np.ndarray:
-            parts[k] = _read_extension(part, n_rows)
-    return np.concatenate(parts).take(np.concatenate(places).argsort(), axis=0).T
-
-
-def _read_extension(block: Any, n_rows: int) -> np.ndarray:
-    """Return (columns, rows) for a block of one of pandas' own dtypes."""
-    is_missing = getattr(block, "_mask", None)
-    if is_missing is None:
-        cells = block if block.ndim == 1 else block.ravel()
-        return np.fromiter(cells, object, block.size).reshape(-1, n_rows)
-    numbers = block._data[None]  # of a nullable column
-    return np.where(is_missing, np.nan, numbers) if any(is_missing.tolist()) else numbers
 
 
 def _has_unfit_value(rows: np.ndarray, allow_nan: bool) -> bool:

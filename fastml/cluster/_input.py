@@ -3,19 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.validation import (
-    is_plain,
     is_small_and_finite,
+    is_small_sound_csr,
     record_features,
     validate,
     validate_queries,
 )
 
-FLOATS = [np.float64, np.float32]
-FEW_VALUES = 2**14
+FLOATS: list[type] = [np.float64, np.float32]
 
 
 def training_rows(estimator: Any, X: Any) -> Any:
@@ -34,36 +32,9 @@ def query_rows(estimator: Any, X: Any, sparse_format: str | bool) -> Any:
         return validate_on_card(estimator, X)
     if is_small_and_finite(X, 2) and hasattr(estimator, "n_features_in_"):
         return validate_queries(estimator, X, _float_of(X))
-    if sparse_format and _is_small_sound_csr(X) and _has_columns_of(X, estimator):
+    if sparse_format and is_small_sound_csr(estimator, X, FLOATS):
         return X
     return validate(estimator, X, reset=False, dtype=FLOATS, order="C", accept_sparse=sparse_format)
-
-
-def _has_columns_of(X: Any, estimator: Any) -> bool:
-    fitted = vars(estimator)
-    return X.shape[1] == fitted.get("n_features_in_") and "feature_names_in_" not in fitted
-
-
-def _is_small_sound_csr(X: Any) -> bool:
-    """Tell whether `validate` would leave X as it is. That would take longer than a short query."""
-    if not (issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in FLOATS):
-        return False
-    values, columns, starts = parts = X.data, X.indices, X.indptr
-    if (
-        not all(is_plain(part, 1) and part.flags.carray for part in parts)
-        or len(values) > FEW_VALUES
-    ):
-        return False
-    if not columns.dtype.kind == starts.dtype.kind == "i" or len(starts) != X.shape[0] + 1:
-        return False
-    if starts[0] != 0 or not starts[-1] == len(columns) == len(values):
-        return False
-    lengths = np.subtract(starts[1:], starts[:-1], dtype=np.float64)
-    if lengths.min() < 0 or columns.min() < 0 or columns.max() >= X.shape[1]:
-        return False
-    rises = np.ones(len(columns) + 1, bool)
-    rises[1:-1], rises[starts] = columns[1:] > columns[:-1], True  # but for where a row starts
-    return bool(rises.all() and np.isfinite(values).all())
 
 
 def _float_of(X: np.ndarray) -> type:

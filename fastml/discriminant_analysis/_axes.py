@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml.discriminant_analysis._factors import factorise, jacobi_svd
+from fastml._support.lapack import jacobi_svd
+from fastml.discriminant_analysis._factors import factorise
 from fastml.discriminant_analysis._residuals import Spread
 from fastml.discriminant_analysis._roots import EPSILON
 from fastml.discriminant_analysis._shrinkage import shrunk_covariance

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastml._support.lapack import pivoted_cholesky
 from fastml._support.memory import require_memory
 from fastml._support.threads import one_blas_thread, run_blocks
-from fastml.discriminant_analysis._factors import factorise, pivoted_cholesky
+from fastml.discriminant_analysis._factors import factorise
 from fastml.discriminant_analysis._units import correlations_of, spreads_of
 
 if TYPE_CHECKING:

@@ -11,9 +11,10 @@ from fastml._kernels.mixture.responsibilities import weigh_shares
 from fastml._kernels.mixture.scatter import add_scatter
 from fastml._kernels.mixture.variances import add_variances, variance_columns
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.spatial.outer_products import scatter_lines
 from fastml._support.threads import run_blocks
-from fastml.mixture._workspace import Workspace, round_up, rows_per_block
+from fastml.mixture._workspace import Workspace, rows_per_block
 
 # Fills the workspace's table with the shares of the block that starts at the given row of X.
 # It returns the block's log-likelihood, if it knows one.

@@ -9,6 +9,7 @@ from fastml._kernels.mixture.responsibilities import share_scratch
 from fastml._kernels.mixture.scatter import scatter_scratch
 from fastml._kernels.mixture.variances import variance_scratch
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.spatial.tiles import empty_tiles
 
 # Whole tiles and strips for every dtype and CPU.
@@ -37,10 +38,6 @@ def _larger_share(n_rows: int, block: int) -> int:
     """Count the rows that the busier of two threads gets."""
     n_pairs, n_left = divmod(n_rows, 2 * block)
     return n_pairs * block + min(n_left, block)
-
-
-def round_up(count: int, unit: int) -> int:
-    return -(-count // unit) * unit
 
 
 class Workspace(threading.local):

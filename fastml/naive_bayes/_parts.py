@@ -17,6 +17,7 @@ from fastml._kernels.bayes.missing import (
     update_known_moments,
 )
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._support.classes.labels import Labels
 from fastml._support.classes.moments import ClassMoments, pool
 from fastml._support.classes.rows import cut_into_tasks, float_blocks
@@ -43,7 +44,7 @@ def known_moments(X: np.ndarray, labels: Labels, weights: np.ndarray) -> KnownMo
     if not n_features:
         return KnownMoments(np.empty((n_classes, 0)), np.empty((n_classes, 0)), np.empty(0))
     tasks = cut_into_tasks(X, 3 * n_classes * n_features)
-    shape = 3, len(tasks), n_classes, -(-n_features // _WIDEST_VECTOR) * _WIDEST_VECTOR
+    shape = 3, len(tasks), n_classes, round_up(n_features, _WIDEST_VECTOR)
     job = f"A model of {n_classes:,} classes and {n_features:,} features"
     require_memory(3 * 8 * math.prod(shape), job, "Use fewer of either.")
     sums = aligned_zeros(shape, np.float64)

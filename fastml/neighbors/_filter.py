@@ -18,6 +18,7 @@ from fastml._kernels.neighbors.shortlist import (
     shortlist,
 )
 from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.spatial.metrics import Metric
 from fastml._kernels.spatial.pairwise import measure_rows, scratch_for
 from fastml._kernels.spatial.tiles import QUERY_GROUP, empty_tiles
@@ -80,7 +81,7 @@ class Grid:
 
     def encode(self, rows: np.ndarray, multiple: int) -> tuple[np.ndarray, np.ndarray, float]:
         """Return paired codes and squared lengths, padded to a multiple of rows, and the error."""
-        n_padded = -(-len(rows) // multiple) * multiple
+        n_padded = round_up(len(rows), multiple)
         pairs = np.zeros((n_padded, (rows.shape[1] + 1) // 2), np.int32)
         norms = np.zeros(n_padded, np.int64)
         error = encode(rows, self._origin, self._scales * self.zoom, pairs.view(np.int16), norms)

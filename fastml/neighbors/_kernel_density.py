@@ -86,7 +86,7 @@ class KernelDensity(NeedsKernelsForExtras, KernelEstimator, sklearn.neighbors.Ke
     }
 
     def _uncovered(self, X: Any) -> str | None:
-        return self._unless_extras_are_set(uncovered_metric(self.metric, self.metric_params))
+        return uncovered_metric(self.metric, self.metric_params)
 
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -16,12 +16,12 @@ from fastml._kernels.svm.rows import Rows
 from fastml._support.estimator import KernelEstimator, lazy
 from fastml._support.progress import ReportsProgress
 from fastml._support.sklearn_compat.svm import as_configured_sparse
-from fastml._support.validation import validate_queries
+from fastml._support.validation import is_small_sound_csr, validate_queries
 from fastml.svm._causes import likely_cause
 from fastml.svm._kernel import KINDS, Kernel
 from fastml.svm._margins import Margins, hyperplanes
 from fastml.svm._offsets import shift
-from fastml.svm._rows import as_rows, is_short_and_canonical, should_compress, variance
+from fastml.svm._rows import as_rows, should_compress, variance
 from fastml.svm._solver import NOT_FINITE, Settings, Solution
 
 # A `tol` that is too fine for float64 deserves no warning, if the gap is below this.
@@ -170,7 +170,7 @@ class KernelMachine(ReportsProgress, KernelEstimator):
 
     def _read_queries(self, X: Any) -> Any:
         check_is_fitted(self)
-        if hasattr(self, "feature_names_in_") or not is_short_and_canonical(X, self.n_features_in_):
+        if not is_small_sound_csr(self, X, [np.float64]):
             X = validate_queries(self, X, np.float64)
         name = type(self).__name__
         if sparse.issparse(X) and not self._sparse:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from fastml._kernels.svm.rows import Rows, compress, square_rows
-from fastml._support.validation import is_small_and_finite
 
 # A non-zero value of a compressed row costs about three of a dense one.
 MOST_FILLED = 0.3
@@ -25,21 +24,6 @@ def should_compress(X: Any) -> bool:
     n_filled = np.count_nonzero(sample.data if sparse.issparse(X) else sample)
     is_far_smaller = sparse.issparse(X) and 2 * X.nnz < MOST_FILLED * X.shape[0] * X.shape[1]
     return bool(is_far_smaller or n_filled < MOST_FILLED * sample.shape[0] * X.shape[1])
-
-
-def is_short_and_canonical(X: Any, n_features: int) -> bool:
-    """Tell whether X is a few sound CSR rows. Validating those would outlast their query."""
-    if not (sparse.issparse(X) and X.format == "csr" and X.shape[1:] == (n_features,)):
-        return False
-    starts, features, values = X.indptr, X.indices, X.data
-    if not (is_small_and_finite(values, 1) and values.dtype == np.float64 and values.flags.carray):
-        return False
-    lengths = np.diff(starts)
-    is_whole = len(lengths) == X.shape[0] and starts[-1] == len(features) == len(values)
-    if not (is_whole and starts[0] == 0 <= lengths.min() and features.min() >= 0):
-        return False
-    places = features + (np.arange(len(lengths)) * n_features).repeat(lengths)
-    return bool(features.max() < n_features and (places[1:] > places[:-1]).all())
 
 
 def as_rows(X: Any, compressed: bool) -> Rows:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.tree.classes import CLASS_LANES, Classes
 from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.few import FEW_ROWS
@@ -54,7 +55,7 @@ def class_targets(
         and (total := weights.sum()) <= min(MOST_COPIES * len(weights), 2**30)
         and (lightest == heaviest or weights.dtype.kind in "iu" or (weights % 1 == 0).all())
     )
-    shape = 2, n_outputs, -(-n_classes // CLASS_LANES) * CLASS_LANES
+    shape = 2, n_outputs, round_up(n_classes, CLASS_LANES)
     squares_sums = not is_entropy and n_outputs == 1
     criterion: Criterion
     if is_counted:

@@ -11,10 +11,10 @@ from sklearn.covariance import OAS
 from sklearn.datasets import load_digits, load_iris
 
 import fastml
+from fastml._support.lapack import jacobi_svd
 from fastml.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from fastml.discriminant_analysis import QuadraticDiscriminantAnalysis as QDA
 from fastml.discriminant_analysis import _quadratic
-from fastml.discriminant_analysis._factors import jacobi_svd
 from tests.samples import answers, assert_same_answers, blobs
 
 SOLVERS = [(LDA, "svd"), (LDA, "lsqr"), (LDA, "eigen"), (QDA, "svd"), (QDA, "eigen")]

@@ -27,7 +27,9 @@ DEGENERATE = {
 LOGARITHMS = ("predict_log_proba", "predict_joint_log_proba", "score_samples")
 SCORES = ("decision_function", "predict_joint_log_proba", "predict_proba")
 # An error that blames what the user never gave, or that comes from inside LAPACK.
-UNCLEAR = re.compile("contains? (NaN|inf)|leading minor|did not converge|zero-size|broadcast")
+UNCLEAR = re.compile(
+    "contains? (NaN|inf)|leading minor|did not converge|LAPACK|zero-size|broadcast"
+)
 
 
 def answers_queries(model):

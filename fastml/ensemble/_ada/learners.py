@@ -42,7 +42,7 @@ def as_own_tree(estimator: Any, kind: type) -> Any:
         return None
     check_parameters(estimator)
     tree = kind(**estimator.get_params())
-    return None if tree._unknown_parameter() or tree._uncovered(None) else tree
+    return None if tree._find_fallback_cause(None) else tree
 
 
 def saved_parameters(tree: Any) -> dict[str, Any]:

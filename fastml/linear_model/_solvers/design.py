@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite
 
 from fastml._kernels.linear.curvature import add_column_sums
 from fastml._kernels.linear.rows import STRIP, TILE, Rows
+from fastml._kernels.primitives.padding import round_up
 from fastml._support.moments import dense
 from fastml._support.sums import sum_tasks
 
@@ -19,10 +20,6 @@ HEAVY_TAIL, SAMPLED_ROWS = 10.0, 64
 # How many spreads a column's mean may lie from zero. Beyond, sums lose digits, or sweeps crawl.
 SMOOTH_OFFSET, L1_OFFSET = 100.0, 1.0
 _NO_SPARSE_ROWS = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64)
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 def as_rows(X: Any) -> Rows:

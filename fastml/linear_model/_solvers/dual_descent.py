@@ -6,8 +6,8 @@ from fastml._kernels.linear import dual
 from fastml._kernels.linear.losses import ROUNDED_HINGE
 from fastml._kernels.linear.rows import STRIP
 from fastml._kernels.primitives.machine import aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._support.threads import run_blocks
-from fastml.linear_model._solvers.design import round_up
 from fastml.linear_model._solvers.problem import Problem
 
 VALUES_PER_CALL = 2**24

@@ -11,7 +11,8 @@ from fastml._kernels.linear.losses import ROUNDED_HINGE, SOFTMAX, SQUARED_HINGE,
 from fastml._kernels.linear.objective import add_loss_and_gradient
 from fastml._kernels.linear.rows import GROUP, STRIP, TILE
 from fastml._kernels.primitives.machine import aligned_zeros
-from fastml.linear_model._solvers.design import Design, round_up
+from fastml._kernels.primitives.padding import round_up
+from fastml.linear_model._solvers.design import Design
 
 # Estimates of what is left to gain run low, so they must be this far within the tolerance.
 CAUTION = 0.1
