@@ -4,10 +4,12 @@ import copy
 from typing import Any
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 from dask.dataframe.utils import make_meta, meta_nonempty
 from dask.delayed import Delayed, delayed
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastml.dask._blocks import check_table, count_rows, cut
@@ -23,7 +25,7 @@ def apply(estimator: Any, X: Any, method: str = "predict") -> Any:
     ----------
     estimator : fitted estimator
         Any that follows scikit-learn's interface, such as a pipeline.
-    X : Dask array or data frame
+    X : Dask array, data frame or series
     method : str, default="predict"
         One that answers for each row on its own, such as "predict_proba" or "transform".
 
@@ -42,12 +44,13 @@ def apply(estimator: Any, X: Any, method: str = "predict") -> Any:
     >>> fastml.dask.apply(model, da.arange(12, chunks=4)[:, None])[[0, 11]].compute()
     array([1.5, 2.5])
     """
-    check_table(X)
+    if not (isinstance(X, da.Array | dd.Series) and X.ndim == 1):
+        check_table(X)
     check_is_fitted(estimator)
     if "fit" in method.split("_"):
         raise ValueError(f"{method} would fit each chunk apart. Use fastml.dask.fit first.")
     getattr(estimator, method)
-    model, blocks = _snapshot(estimator), cut(X)
+    model, (blocks,) = _snapshot(estimator), cut(X)
     example = _example_answer(model, method, X, blocks.tasks)
     blanks = [part[:0] for part in _parts(example)]
     job = share(_answer, model, method, blanks)
@@ -64,15 +67,18 @@ def apply(estimator: Any, X: Any, method: str = "predict") -> Any:
 
 def _snapshot(estimator: Any) -> Any:
     """Return a copy that later fits do not reach, and that leaves the threads to the worker."""
-    model = copy.deepcopy(estimator)
-    names = [name for name in model.get_params() if name.rpartition("__")[2] == "n_jobs"]
-    return model.set_params(**dict.fromkeys(names))
+    copies: dict[int, Any] = {}  # of all its parts, also those that `get_params` does not list
+    model = copy.deepcopy(estimator, copies)
+    for part in copies.values():
+        if isinstance(part, BaseEstimator) and vars(part).get("n_jobs"):
+            part.n_jobs = 1
+    return model
 
 
 def _example_answer(model: Any, method: str, X: Any, tasks: list[Delayed]) -> Any:
     """Dask needs the answers' dtype and width ahead, so put the question about a made-up row."""
     if isinstance(X, da.Array):
-        made_up = np.ones((1, X.shape[1]), X.dtype)
+        made_up = np.ones((1, *X.shape[1:]), X.dtype)
         is_sparse = sparse.issparse(da.utils.meta_from_array(X))
         made_up = sparse.csr_array(made_up) if is_sparse else made_up
     else:

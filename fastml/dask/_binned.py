@@ -108,10 +108,14 @@ def measure(state: Binned, loss: Loss | None) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack(sizes), np.array(losses)
 
 
+def cells_shape(members: np.ndarray) -> tuple[int, int]:
+    """Return the shape of one leaf's cells, which are of int64."""
+    return -(-len(members) // STRIP_COLUMNS) * STRIP_COLUMNS, CELL * COLUMN_CELLS
+
+
 def sum_cells(state: Binned, queries: list[Query], members: np.ndarray) -> np.ndarray:
     """Return the cells of the leaves that are asked for, one query after another."""
-    shape = -(-len(members) // STRIP_COLUMNS) * STRIP_COLUMNS, CELL * COLUMN_CELLS
-    cells = np.zeros((sum(query.n_leaves for query in queries), *shape), np.int64)
+    cells = np.zeros((sum(query.n_leaves for query in queries), *cells_shape(members)), np.int64)
     pairs, terms = np.zeros(2 * TILE + SPARE, np.float32), np.empty(CELL * TILE + SPARE, np.int64)
     unfilled = iter(cells)
     for query in queries:

@@ -2,13 +2,19 @@
 
 import itertools
 import math
+import uuid
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+from dask.base import collections_to_expr
+from dask.core import flatten
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.optimization import cull
 
 from fastml._support.categories import as_array
 from fastml.dask._tasks import call, compute, share
@@ -29,17 +35,42 @@ def check_table(X: Any) -> None:
         raise ValueError(f"X must have two axes, for rows and features, but has {X.ndim}.")
     if math.isnan(X.shape[1]):
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
+    if not X.shape[1]:
+        raise ValueError("X has 0 features, but at least 1 is required.")
 
 
-def cut(collection: Any) -> Blocks:
-    """Return the blocks of a Dask collection. Anything else is one block."""
-    if isinstance(collection, dd.DataFrame | dd.Series):
-        tasks = collection.to_delayed()
-        return Blocks(tasks, [math.nan] * len(tasks))
-    if not isinstance(collection, da.Array):
+def cut(*collections: Any) -> list[Blocks]:
+    """Return the blocks of each Dask collection. Anything else is one block."""
+    frames = [own for own in collections if isinstance(own, dd.DataFrame | dd.Series)]
+    arrays = [_in_whole_rows(own) for own in collections if isinstance(own, da.Array)]
+    of_frames = (Blocks(tasks, [math.nan] * len(tasks)) for tasks in _joint_tasks(frames))
+    of_arrays = map(Blocks, _joint_tasks(arrays), (list(own.chunks[0]) for own in arrays))
+
+    def blocks_of(collection: Any) -> Blocks:
+        if isinstance(collection, dd.DataFrame | dd.Series):
+            return next(of_frames)
+        if isinstance(collection, da.Array):
+            return next(of_arrays)
         return Blocks([dask.delayed(as_array(collection), traverse=False)], [len(collection)])
-    whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    return Blocks(whole_rows.to_delayed().ravel().tolist(), list(whole_rows.chunks[0]))
+
+    return list(map(blocks_of, collections))
+
+
+def _in_whole_rows(array: da.Array) -> da.Array:
+    return array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+
+
+def _joint_tasks(collections: list[Any]) -> Iterator[list[Delayed]]:
+    """Optimise as `dask.compute` would, so that X and y share the steps that they have in common.
+
+    With `to_delayed` each would get a shuffle of its own, and their rows would no longer match.
+    """
+    plan = collections_to_expr(collections).optimize()
+    graph = dict(plan.__dask_graph__())
+    for nested in plan.__dask_keys__():
+        keys, layer = list(flatten(nested)), f"blocks-{uuid.uuid4().hex}"
+        own = HighLevelGraph.from_collections(layer, cull(graph, keys)[0])
+        yield [Delayed(key, own, layer=layer) for key in keys]
 
 
 def measure(*collections: Blocks) -> None:

@@ -56,7 +56,7 @@ def fit(model: Any, chunks: Chunks) -> None:
 
 def _read_classes(model: Any, chunks: Chunks) -> Chunks:
     census, factors = take_census(model, chunks), None
-    model._encode_targets(census.classes, reset=True)
+    model._encode_targets(census.classes_as_given, reset=True)
     if model.class_weight == "balanced":
         factors = chunks.n_rows / (len(census.classes) * census.counts.sum(axis=0))
     elif model.class_weight is not None:
@@ -140,7 +140,7 @@ class _ChunkedFit(Fit):
     def _add_scores(self, scores: np.ndarray | Trees) -> None:
         states = self._states.map(add_scores, scores, self._loss, self._units).persisted()
         judged_by = self._loss if self._model.do_early_stopping_ else None
-        self._sizes, self._losses = states.sum(measure, judged_by)
+        self._sizes, self._losses = states.sum(measure, judged_by, n_bytes=16 * len(self._growers))
         self._states = states
 
     def _score(self) -> dict[str, float]:

@@ -6,6 +6,7 @@ run it again when a worker is lost, and nothing changes.
 
 import dataclasses
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -24,7 +25,7 @@ from fastml._support.config import thread_count
 from fastml._support.memory import memory_limit
 from fastml._support.validation import validate
 from fastml.dask._blocks import count_rows, cut, measure, recut
-from fastml.dask._tasks import Parcel, call, compute, merged, share
+from fastml.dask._tasks import call, compute, merged, share
 
 # Chunks stay on the workers if they take at most this share of their memory. That leaves room for
 # the user's own copy and for the memos.
@@ -59,12 +60,11 @@ class Chunks:
     tasks: list[Delayed]
     lengths: list[int]
     n_features: int
-    dtype: np.dtype  # float32 if all of X is, and else float64
+    dtype: np.dtype  # float32 or float64
     header: Any  # a frame without rows, or None for an array
     targets: list[Delayed] | None  # y and the weights alone, which are quick to read
     weights: list[Delayed] | None
     totals: np.ndarray  # each chunk's weight
-    summary_bytes: dict[Any, int] = dataclasses.field(default_factory=dict)  # of each pass so far
 
     @property
     def n_rows(self) -> int:
@@ -83,6 +83,11 @@ class Chunks:
     def outline(self) -> np.ndarray:
         """An array with the shape and dtype of X, for checks that read nothing else."""
         return np.broadcast_to(self.dtype.type(np.nan), self.shape)
+
+    def count_values(self) -> int:
+        """Return how many values X stores. That costs a pass only if it is sparse."""
+        (is_sparse,) = compute(call(share(_is_sparse), self.tasks[int(np.argmin(self.lengths))]))
+        return self.sum(_count_stored) if is_sparse else self.n_rows * self.n_features
 
     def record_features(self, model: Any) -> None:
         table = self.outline[:1] if self.header is None else self.header
@@ -103,16 +108,18 @@ class Chunks:
         """Make a pass, and return `function(chunk, *arguments)` for each chunk."""
         return compute(*self.map(function, *arguments).tasks)
 
-    def reduce(self, function: Callable[..., Any], merge: Any, *arguments: Any) -> Any:
-        """Like `collect`, but merge the results, two at a time and in order."""
-        n_bytes = self.summary_bytes.get(function, math.inf)
-        summary = merged(self.map(function, *arguments).tasks, merge, n_bytes)
-        self.summary_bytes[function] = len(Parcel(summary).seal())
-        return summary
+    def reduce(
+        self, function: Callable[..., Any], merge: Any, *arguments: Any, n_bytes: float = math.inf
+    ) -> Any:
+        """Like `collect`, but merge the results, two at a time and in order.
 
-    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        The size of one result, `n_bytes`, lets small ones come straight to this process.
+        """
+        return merged(self.map(function, *arguments).tasks, merge, n_bytes)
+
+    def sum(self, function: Callable[..., Any], *arguments: Any, n_bytes: float = math.inf) -> Any:
         """Like `reduce`, for results that are numbers, arrays or plain tuples of them."""
-        return self.reduce(function, add, *arguments)
+        return self.reduce(function, add, *arguments, n_bytes=n_bytes)
 
     def persisted(self) -> Self:
         """Compute the chunks once. Workers hold them, on disk if need be, until this is dropped."""
@@ -130,6 +137,7 @@ class Chunks:
 class Capacity(NamedTuple):
     threads: int
     memory: float
+    memory_of_one: float  # the largest worker's
 
 
 def capacity() -> Capacity:
@@ -137,9 +145,10 @@ def capacity() -> Capacity:
     try:
         workers = distributed.get_client().scheduler_info(n_workers=-1)["workers"].values()
     except ValueError:
-        return Capacity(thread_count(), memory_limit())
+        return Capacity(thread_count(), memory_limit(), memory_limit())
     limits = [worker["memory_limit"] or memory_limit() / len(workers) for worker in workers]
-    return Capacity(max(sum(worker["nthreads"] for worker in workers), 1), sum(limits))
+    threads = max(sum(worker["nthreads"] for worker in workers), 1)
+    return Capacity(threads, sum(limits), max(limits, default=math.inf))
 
 
 def add(first: Any, second: Any) -> Any:
@@ -152,8 +161,10 @@ def stack_rows(pieces: list[Any]) -> Any:
 
 def read_chunks(X: Any, y: Any, sample_weight: Any) -> Chunks:
     """Pair the blocks of X with their rows of the other two, which may be None."""
-    given = {"X": X, "y": y, "sample_weight": sample_weight}
-    blocks = {name: cut(value) for name, value in given.items() if value is not None}
+    is_uniform = isinstance(sample_weight, numbers.Real)
+    given = {"X": X, "y": y, "sample_weight": None if is_uniform else sample_weight}
+    given = {name: value for name, value in given.items() if value is not None}
+    blocks = dict(zip(given, cut(*given.values()), strict=True))
     measure(*blocks.values())
     counts = {name: sum(own.lengths) for name, own in blocks.items()}
     if len(set(counts.values())) > 1:
@@ -163,11 +174,10 @@ def read_chunks(X: Any, y: Any, sample_weight: Any) -> Chunks:
     filled = [(task, n) for task, n in zip(*blocks.pop("X"), strict=True) if n]
     lengths = [n for _, n in filled]
     others = {name: recut(own, lengths) for name, own in blocks.items()}
-    targets, weights, totals = (
-        others.get("y"),
-        others.get("sample_weight"),
-        np.array(lengths, float),
-    )
+    targets, weights = others.get("y"), others.get("sample_weight")
+    if is_uniform:
+        weights = [call(share(np.full), n, sample_weight) for n in lengths]
+    totals = np.array(lengths, float)
     if weights:
         check, total = share(_as_weights), share(np.sum)
         weights = [call(check, task) for task in weights]
@@ -178,9 +188,15 @@ def read_chunks(X: Any, y: Any, sample_weight: Any) -> Chunks:
     parts = zip(filled, targets or absent, weights or absent, strict=True)
     tasks = [call(job, number, *own, *rest) for number, (own, *rest) in enumerate(parts)]
     header = None if isinstance(X, da.Array) else make_meta(X)
-    dtypes = [X.dtype] if header is None else header.dtypes
-    dtype = np.dtype(np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64)
+    dtype = _float_type([X.dtype] if header is None else list(header.dtypes))
     return Chunks(tasks, lengths, X.shape[1], dtype, header, targets, weights, totals)
+
+
+def _float_type(dtypes: list[Any]) -> np.dtype:
+    """As in memory, flags and small integers beside float32 columns do not widen them."""
+    are_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    is_single = are_plain and np.result_type(*dtypes) == np.float32
+    return np.dtype(np.float32 if is_single else np.float64)
 
 
 def _new_chunk(number: int, X: Any, n_rows: int, y: Any, weights: Any) -> Chunk:
@@ -190,6 +206,14 @@ def _new_chunk(number: int, X: Any, n_rows: int, y: Any, weights: Any) -> Chunk:
             "differently each time that it is computed, call X.persist() first."
         )
     return Chunk(number, X, y, weights, Memo())
+
+
+def _is_sparse(chunk: Chunk) -> bool:
+    return sparse.issparse(chunk.X)
+
+
+def _count_stored(chunk: Chunk) -> int:
+    return chunk.X.size
 
 
 def _as_weights(weights: np.ndarray) -> np.ndarray:

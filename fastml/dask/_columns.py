@@ -30,7 +30,7 @@ def read_numbers(model: Any, chunks: Chunks) -> Chunks:
 
 def choose_edges(model: Any, chunks: Chunks) -> tuple[np.ndarray, np.ndarray]:
     """As in memory, they come from a sample of many rows. A worker holds it."""
-    size, seed = min(MOST_SAMPLED_ROWS, usual_sample_size(chunks)), model._random_seed
+    size, seed = min(MOST_SAMPLED_ROWS, usual_sample_size(chunks.n_features)), model._random_seed
     n_categories = {j: len(categories) for j, categories in model._categories.items()}
     job = share(_find_edges, n_categories, model.max_bins, seed)
     return compute(call(job, draw_sample(chunks, size, seed)))[0]

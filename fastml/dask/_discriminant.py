@@ -11,6 +11,7 @@ from fastml._support.moments import mean_and_scatter
 from fastml.dask._chunks import Chunk, Chunks
 from fastml.dask._labels import labels_of, take_census
 from fastml.dask._moments import merged_class_moments
+from fastml.discriminant_analysis import QuadraticDiscriminantAnalysis
 from fastml.discriminant_analysis._classes import Classes
 from fastml.discriminant_analysis._residuals import Residuals, Spread
 from fastml.discriminant_analysis._roots import small_root, triangle_of
@@ -18,7 +19,9 @@ from fastml.discriminant_analysis._units import spreads_of
 
 
 def fit(model: Any, chunks: Chunks) -> None:
-    names = take_census(model, chunks).classes
+    census = take_census(model, chunks)
+    is_quadratic = isinstance(model, QuadraticDiscriminantAnalysis)
+    names = census.classes_as_given if is_quadratic else census.classes  # as in scikit-learn
     needs_fourth_powers = isinstance(model.shrinkage, str)
     rows = chunks.as_floats(model).kept_if_small()
     model._fit_classes(_ChunkedClasses(rows, names, needs_fourth_powers))

@@ -44,8 +44,9 @@ class _ChunkedPasses:
 
     def sum(self, recipe: Recipe, centres: np.ndarray, n_scatters: int) -> Moments:
         moments = blank_moments(self._kind, centres, n_scatters)
-        sums = self._chunks.sum(_sum_moments, recipe, self._kind, centres, n_scatters)
-        for part, values in zip(_unpadded(moments, centres.shape[1]), sums, strict=True):
+        parts, job = _unpadded(moments, centres.shape[1]), (recipe, self._kind, centres, n_scatters)
+        sums = self._chunks.sum(_sum_moments, *job, n_bytes=sum(part.nbytes for part in parts))
+        for part, values in zip(parts, sums, strict=True):
             part[...] = values
         return moments
 

@@ -9,11 +9,18 @@ from sklearn.utils import check_random_state
 
 from fastml._kernels.primitives.xorshift import LARGEST_DRAW
 from fastml._support.sklearn_compat.forest import count_draws
+from fastml._support.tables import read_labels
 from fastml.dask._chunks import Chunks
 from fastml.dask._fit import unsupported
-from fastml.dask._groups import Sample, adopt, fit_groups, refuse_warm_start, usual_sample_size
+from fastml.dask._groups import (
+    Sample,
+    adopt,
+    choose_sample_size,
+    clone_for_workers,
+    fitted_groups,
+    refuse_warm_start,
+)
 from fastml.dask._tasks import call, compute, share
-from fastml.tree._labels import number_classes
 
 TREES_PER_GROUP = 5
 
@@ -22,13 +29,15 @@ def fit(model: Any, chunks: Chunks) -> None:
     refuse_warm_start(model)
     if model.oob_score:
         raise unsupported("oob_score", "Score rows that you hold out, with fastml.dask.apply.")
+    if getattr(model, "save_training_data", False):
+        raise unsupported("save_training_data", "For quantiles, boost with loss='quantile'.")
     if getattr(model, "categorical_features", None) is not None:
         raise unsupported("categorical_features in a forest", "Encode those columns first.")
-    part, size = clone(model).set_params(n_jobs=None), usual_sample_size(chunks)
+    part, n_draws = clone_for_workers(model), 0
     if model.bootstrap and model.max_samples is not None:
         weights = None if chunks.weights is None else chunks.totals
-        part.max_samples = int(count_draws(chunks.n_rows, model.max_samples, weights))
-        size = max(size, part.max_samples)
+        part.max_samples = n_draws = int(count_draws(chunks.n_rows, model.max_samples, weights))
+    size = choose_sample_size(chunks, n_draws)
     classes = _classes_by_output(chunks) if is_classifier(model) else []
     # Each group goes on in the stream of seeds, so that the trees get those of a fit in memory.
     random, groups = check_random_state(model.random_state), []
@@ -38,10 +47,10 @@ def fit(model: Any, chunks: Chunks) -> None:
             clone(part).set_params(n_estimators=count, random_state=copy.deepcopy(random))
         )
         random.randint(LARGEST_DRAW, size=count)
-    groups = fit_groups(model, groups, chunks, size, random, _fit_group, classes)
-    adopt(model, groups[0])
-    for name in "_trees", "_seeds", "_parameters":
-        setattr(model, name, [value for group in groups for value in getattr(group, name)])
+    with fitted_groups(model, groups, chunks, size, random, _fit_group, classes) as groups:
+        adopt(model, groups[0])
+        for name in "_trees", "_seeds", "_parameters":
+            setattr(model, name, [value for group in groups for value in getattr(group, name)])
 
 
 def _classes_by_output(chunks: Chunks) -> list[np.ndarray]:
@@ -52,7 +61,8 @@ def _classes_by_output(chunks: Chunks) -> list[np.ndarray]:
 
 
 def _distinct_labels(y: np.ndarray) -> list[np.ndarray]:
-    return list(number_classes(y.reshape(len(y), -1))[0])
+    outputs = [read_labels(None, column) for column in y.reshape(len(y), -1).T]
+    return [labels.classes.astype(y.dtype) for labels in outputs]
 
 
 def _fit_group(group: Any, sample: Sample, classes: list[np.ndarray]) -> Any:

@@ -14,7 +14,7 @@ from fastml._kernels.histogram.histogram import COLUMN_CELLS, STRIP_COLUMNS
 from fastml._kernels.histogram.integers import CELL
 from fastml._kernels.histogram.remote import resume
 from fastml._kernels.histogram.state import MEASURE, NODE, Layout
-from fastml.dask._binned import Query, sketch_residuals, sum_cells
+from fastml.dask._binned import Query, cells_shape, sketch_residuals, sum_cells
 from fastml.dask._chunks import Chunks
 from fastml.dask._quantiles import joined, merge_each
 from fastml.ensemble._histogram.buffers import new_ranking, new_scratch, new_work
@@ -92,6 +92,7 @@ def grow_together(growers: list[RemoteGrower], states: Chunks, members: np.ndarr
     while growing := [grower for grower in growers if grower.is_growing]:
         queries = [grower.ask() for grower in growing]
         ends = np.cumsum([query.n_leaves for query in queries])
-        cells = np.split(states.sum(sum_cells, queries, members), ends[:-1])
+        n_bytes = 8 * ends[-1] * np.prod(cells_shape(members))
+        cells = np.split(states.sum(sum_cells, queries, members, n_bytes=n_bytes), ends[:-1])
         for grower, own in zip(growing, cells, strict=True):
             grower.answer(own)

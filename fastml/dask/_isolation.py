@@ -1,13 +1,19 @@
 """The isolation forest. Its trees need few rows, which are drawn from all chunks."""
 
+import copy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from fastml.dask._chunks import Chunk, Chunks
-from fastml.dask._groups import adopt, fit_groups, refuse_warm_start, usual_sample_size
+from fastml.dask._groups import (
+    adopt,
+    choose_sample_size,
+    clone_for_workers,
+    fitted_groups,
+    refuse_warm_start,
+)
 from fastml.dask._sampling import Sample
 
 N_SCORE_BINS = 2**14
@@ -17,26 +23,25 @@ def fit(model: Any, chunks: Chunks) -> None:
     refuse_warm_start(model)
     model._n_samples = chunks.n_rows
     per_tree, random = model._sample_size(), check_random_state(model.random_state)
-    per_group = min(max(usual_sample_size(chunks) // per_tree, 1), model.n_estimators)
-    settings = {"max_samples": per_tree, "contamination": "auto", "n_jobs": None}
+    per_group = min(choose_sample_size(chunks, per_tree) // per_tree, model.n_estimators)
+    settings = {"max_samples": per_tree, "contamination": "auto"}
     groups = [
-        clone(model).set_params(
+        clone_for_workers(model).set_params(
             n_estimators=min(per_group, model.n_estimators - first),
             random_state=random.randint(2**31),
             **settings,
         )
         for first in range(0, model.n_estimators, per_group)
     ]
-    groups = fit_groups(model, groups, chunks, per_group * per_tree, random, _fit_group)
-    adopt(model, groups[0])
-    model._trees = np.concatenate([group._trees for group in groups])
-    model._nodes = np.concatenate([group._nodes for group in groups])
-    model._n_latest_trees = len(model._trees)
-    if model.contamination != "auto":
-        scorer = clone(model).set_params(n_jobs=None, verbose=0)
-        adopt(scorer, model)
-        scores = chunks.as_floats(model, accept_sparse=True).map(_score, scorer).persisted()
-        model.offset_ = _quantile(scores, model.contamination)
+    with fitted_groups(model, groups, chunks, per_group * per_tree, random, _fit_group) as groups:
+        forest = copy.copy(groups[0]).set_params(verbose=0)
+        forest._trees = np.concatenate([group._trees for group in groups])
+        forest._nodes = np.concatenate([group._nodes for group in groups])
+        forest._n_latest_trees = len(forest._trees)
+        if model.contamination != "auto":
+            scores = chunks.as_floats(model, accept_sparse=True).map(_score, forest).persisted()
+            forest.offset_ = _quantile(scores, model.contamination)
+        adopt(model, forest)
 
 
 def _fit_group(group: Any, sample: Sample) -> Any:

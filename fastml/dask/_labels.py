@@ -15,6 +15,11 @@ class Census(NamedTuple):
     classes: np.ndarray  # (k,), sorted
     counts: np.ndarray  # (chunks, k) rows
     totals: np.ndarray  # (k,) weights
+    dtype: np.dtype  # of y; the classes' own may be narrower
+
+    @property
+    def classes_as_given(self) -> np.ndarray:
+        return self.classes.astype(self.dtype)
 
     def class_weights(self, class_weight: Any, totals: np.ndarray) -> np.ndarray:
         """Return a factor for each class. "balanced" evens out `totals` (k,)."""
@@ -34,13 +39,13 @@ def take_census(model: Any, chunks: Chunks) -> Census:
     job = share(_count_classes, type(model)())
     pairs = zip(chunks.targets, chunks.weights or [None] * len(chunks.targets), strict=True)
     found = compute(*(call(job, *pair) for pair in pairs))
-    classes = number_labels(np.concatenate([present for present, _, _ in found])).classes
+    classes, _, dtype = number_labels(np.concatenate([present for present, _, _ in found]))
     counts, totals = np.zeros((len(found), len(classes)), np.int64), np.zeros(len(classes))
     for row, (present, n_rows, weights) in zip(counts, found, strict=True):
         places = classes.searchsorted(present)
         row[places] = n_rows
         totals[places] += weights
-    return Census(classes, counts, totals)
+    return Census(classes, counts, totals, dtype)
 
 
 def _count_classes(y: np.ndarray, weights: Any, blank: Any) -> tuple[np.ndarray, ...]:

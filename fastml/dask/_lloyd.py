@@ -28,7 +28,7 @@ class ChunkedLloyd:
         self.sizes = np.zeros(len(centres), np.int64)
 
     def step(self) -> float:
-        clusters = self._chunks.reduce(_average, _merge, self.centres)
+        clusters = self._chunks.reduce(_average, _merge, self.centres, n_bytes=self.centres.nbytes)
         if not clusters.sizes.all():
             self._lend_rows(clusters)
         old, self.centres = self.centres, np.ascontiguousarray(clusters.means)
@@ -39,7 +39,7 @@ class ChunkedLloyd:
         self.centres = self.centres.astype(np.float32).astype(np.float64)
 
     def inertia(self) -> float:
-        inertia, self.sizes = self._chunks.sum(_measure, self.centres)
+        inertia, self.sizes = self._chunks.sum(_measure, self.centres, n_bytes=self.sizes.nbytes)
         return inertia
 
     def _lend_rows(self, clusters: _Clusters) -> None:

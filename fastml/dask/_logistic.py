@@ -19,7 +19,7 @@ from fastml.linear_model._solvers.fitting import require_room, run_solver
 def fit(model: Any, chunks: Chunks) -> None:
     regularisation, census = read_regularisation(model, chunks.outline), take_census(model, chunks)
     require_two_classes(census.classes)
-    model.classes_ = census.classes
+    model.classes_ = census.classes_as_given
     plan = model._plan(regularisation, chunks.outline)
     require_room(type(model).__name__, plan.n_outputs, 0, chunks.n_features)
     factors = census.class_weights(model.class_weight, census.totals)
@@ -34,7 +34,7 @@ def fit(model: Any, chunks: Chunks) -> None:
     if is_far.any() and plan.penalty.bias == np.inf:
         origin[is_far] = moments.means[0, is_far].astype(rows.dtype)
         rows = rows.map(_shift, origin).kept_if_small()
-    design = ChunkedDesign(rows, moments, origin, rows.sum(_count_values))
+    design = ChunkedDesign(rows, moments, origin, rows.count_values())
     problem = ChunkedProblem(design, plan.kind, plan.n_outputs, plan.penalty.over(total))
     with report_fit(model, None, None, route_to_callbacks(model, None, {})) as task:
         count = run_solver(model, problem, choose_solver(problem), task, plan.dtype, plan.start)
@@ -44,10 +44,6 @@ def fit(model: Any, chunks: Chunks) -> None:
 def _weigh(chunk: Chunk, classes: np.ndarray, factors: np.ndarray) -> Chunk:
     labels = labels_of(chunk, classes).numbers
     return chunk._replace(y=labels, weights=factors[labels] * chunk.weights_or_ones())
-
-
-def _count_values(chunk: Chunk) -> int:
-    return chunk.X.size
 
 
 def _shift(chunk: Chunk, origin: np.ndarray) -> Chunk:

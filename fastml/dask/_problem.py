@@ -57,13 +57,13 @@ class ChunkedProblem(Problem):
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         self._point = point.copy()
-        loss, gradient = self.sum(None)
+        loss, gradient = self.sum(None, n_bytes=point.nbytes)
         return loss + 0.5 * float(np.vdot(self.l2 * point, point)), gradient + self.l2 * point
 
-    def sum(self, function: Any, *arguments: Any) -> Any:
+    def sum(self, function: Any, *arguments: Any, n_bytes: float = np.inf) -> Any:
         """Add up `function(problem, *arguments)` for each chunk's problem, at the last point."""
         own = self._point, self.loss.kind, self.penalty.bias
-        return self.design.chunks.sum(_ask_chunk, *own, function, arguments)
+        return self.design.chunks.sum(_ask_chunk, *own, function, arguments, n_bytes=n_bytes)
 
 
 def _ask_chunk(

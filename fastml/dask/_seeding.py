@@ -36,7 +36,8 @@ def random_rows(chunks: Chunks, count: int, random_state: np.random.RandomState)
 def spread_centres(chunks: Chunks, count: int, random_state: np.random.RandomState) -> np.ndarray:
     seed, rounds = random_state.randint(2**31), list[Any]()
     for size in 1, *[CANDIDATES_PER_CLUSTER * count] * ROUNDS:
-        drawn = chunks.reduce(_draw, _lowest_keys, rounds, size, seed).rows
+        n_bytes = 8 * size * chunks.n_features
+        drawn = chunks.reduce(_draw, _lowest_keys, rounds, size, seed, n_bytes=n_bytes).rows
         if not drawn.shape[0]:
             break  # every row is a candidate
         rounds = [*rounds, drawn]

@@ -1,6 +1,8 @@
 """Real clusters on loopback, and data in awkward chunks."""
 
 import contextlib
+import os
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -12,6 +14,7 @@ import fastml.dask
 
 N_ROWS = 900
 UNEVEN = (0, 1, 299, 0, 17, 3, 180, 50, 50, 50, 50, 200, 0)
+FEWER = (0, 1, 299, 17, 583)  # for fits of many passes, whose time goes with the chunks
 
 
 @contextlib.contextmanager
@@ -19,6 +22,7 @@ def running_cluster(n_workers=2, threads_per_worker=1, **options):
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": True}
     settings["scheduler_kwargs"] = {"dashboard": False}
     with (
+        mock.patch.dict(os.environ),  # Dask would leave OMP_NUM_THREADS=1 for later tests
         LocalCluster(
             n_workers=n_workers, threads_per_worker=threads_per_worker, **settings, **options
         ) as cluster,
@@ -49,11 +53,11 @@ def chunked(values, lengths=UNEVEN):
     return da.from_array(values, (lengths, *values.shape[1:]), asarray=False)
 
 
-def fit_both_ways(model, X, y=None, weights=None):
+def fit_both_ways(model, X, y=None, weights=None, lengths=UNEVEN):
     """Return the model from chunks, and that from memory."""
     weighting = {} if weights is None else {"sample_weight": weights}
-    from_chunks = fastml.dask.fit(clone(model), chunked(X), chunked(y, 400), chunked(weights, 250))
-    return from_chunks, clone(model).fit(X, y, **weighting)
+    lazy = chunked(X, lengths), chunked(y, 400), chunked(weights, 250)
+    return fastml.dask.fit(clone(model), *lazy), clone(model).fit(X, y, **weighting)
 
 
 def assert_same_attributes(ours, expected, tolerance=1e-9, but=()):

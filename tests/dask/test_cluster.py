@@ -4,6 +4,7 @@ import os
 import pickle
 import threading
 import uuid
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -88,6 +89,12 @@ def test_parquet_files_with_names_and_a_filter(client, tmp_path):
     assert_array_equal(fastml.dask.apply(model, lazy[names]).compute(), model.predict(table[names]))
 
 
+def test_a_frame_that_the_workers_shuffle(client):
+    lazy = dd.from_pandas(FRAME.assign(kind=Y, key=np.arange(len(Y)) % 7), 3).shuffle("key")
+    model = fastml.dask.fit(QuadraticDiscriminantAnalysis(), lazy[[*"abcde"]], lazy.kind)
+    assert_allclose(model.means_, QuadraticDiscriminantAnalysis().fit(X, Y).means_)
+
+
 def test_a_worker_s_error_reaches_the_user_and_leaves_the_model_as_it_was(client):
     model, spoilt = PCA(2).fit(X), np.where(np.arange(len(X))[:, None] == 777, np.nan, X)
     before = model.components_
@@ -140,17 +147,15 @@ def test_each_task_keeps_to_one_of_its_worker_s_threads():
     generous = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "4")
     with (
         dask.config.set({"distributed.nanny.pre-spawn-environ": generous}),
-        pytest.MonkeyPatch.context() as patch,
+        mock.patch.dict(os.environ, generous),
+        running_cluster(n_workers=1, threads_per_worker=2) as client,
     ):
-        for name, value in generous.items():
-            patch.setenv(name, value)  # which also undoes what the cluster leaves behind
-        with running_cluster(n_workers=1, threads_per_worker=2) as client:
-            rows = np.tile(X, (100, 1))
-            fastml.dask.fit(KMeans(20, max_iter=2), chunked(rows, 45_000))
-            fastml.dask.fit(RandomForestClassifier(10, n_jobs=4), chunked(X), Y)
-            allowed = fastml.dask.apply(Watched(n_jobs=4).fit(X, Y), chunked(X)).compute()
-            assert allowed.max() == 1
-            assert list(client.run(kernel_threads).values()) == [0]
+        rows = np.tile(X, (100, 1))
+        fastml.dask.fit(KMeans(20, max_iter=2), chunked(rows, 45_000))
+        fastml.dask.fit(RandomForestClassifier(10, n_jobs=4), chunked(X), Y)
+        allowed = fastml.dask.apply(Watched(n_jobs=4).fit(X, Y), chunked(X)).compute()
+        assert allowed.max() == 1
+        assert list(client.run(kernel_threads).values()) == [0]
 
 
 def test_a_grid_search_runs_on_joblib_s_dask_backend(client):

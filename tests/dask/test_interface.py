@@ -1,5 +1,7 @@
 """What `fit` and `apply` take, and what they refuse."""
 
+import pickle
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -11,18 +13,24 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fastml.dask
 from fastml._support.catalog import CATALOG
 from fastml.cluster import KMeans
-from fastml.dask import _chunks
+from fastml.dask import _chunks, _tasks
 from fastml.dask._fit import SUPPORTED
 from fastml.decomposition import PCA
-from fastml.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from fastml.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from fastml.linear_model import LogisticRegression
-from fastml.naive_bayes import GaussianNB
+from fastml.naive_bayes import GaussianNB, MultinomialNB
 from fastml.neighbors import KNeighborsClassifier
 from fastml.svm import SVC
 from tests.dask.clusters import chunked, groups
@@ -53,6 +61,77 @@ def test_a_frame_of_mixed_types_gives_the_model_of_its_array(name):
     assert type(fastml.to_sklearn(ours)).__module__.startswith("sklearn")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "GaussianNB",
+        "QuadraticDiscriminantAnalysis",
+        "LogisticRegression",
+        "HistGradientBoostingClassifier",
+        "RandomForestClassifier",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_narrow_columns_and_text_labels_give_the_dtypes_from_memory(name):
+    frame = pd.DataFrame({"a": X[:, 0].astype(np.float32), "b": X[:, 1] * X[:, 2] > 0})
+    y = pd.Series(np.array(["fox", "hen", "owl"])[Y], dtype="string[pyarrow]")
+    ours = fastml.dask.fit(quick(name), dd.from_pandas(frame, 2), dd.from_pandas(y, 3))
+    expected = quick(name).fit(frame, y)
+    assert ours.predict(frame).dtype == expected.predict(frame).dtype
+    assert ours.predict_proba(frame).dtype == expected.predict_proba(frame).dtype
+
+
+def shuffled_anew(block):
+    return getattr(block, "iloc", block)[np.random.default_rng().permutation(len(block))]
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.sort_values("key"),
+        lambda frame: frame.set_index("key"),
+        lambda frame: frame.map_partitions(shuffled_anew),
+    ],
+    ids=["shuffle", "sort_values", "set_index", "map_partitions"],
+)
+def test_columns_of_a_frame_in_no_fixed_order_stay_together(reorder):
+    table = pd.DataFrame(
+        {"a": X[:, 0], "y": Y, "weight": 1 + X[:, 1] ** 2, "key": np.arange(900) % 7}
+    )
+    lazy = reorder(dd.from_pandas(table, npartitions=4))
+    ours = fastml.dask.fit(GaussianNB(), lazy[["a"]], lazy.y, lazy.weight)
+    assert_allclose(ours.theta_, GaussianNB().fit(table[["a"]], Y, table.weight).theta_)
+
+
+def test_columns_of_an_array_in_no_fixed_order_stay_together():
+    lazy = chunked(np.column_stack([X, Y]), 450).map_blocks(shuffled_anew)
+    ours = fastml.dask.fit(GaussianNB(), lazy[:, :-1], lazy[:, -1])
+    assert_allclose(ours.theta_, GaussianNB().fit(X, Y).theta_)
+
+
+def test_one_number_weighs_all_rows():
+    ours = fastml.dask.fit(GaussianNB(), LAZY, Y, 2.5)
+    assert_array_equal(ours.class_count_, 2.5 * np.bincount(Y))
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), KMeans(30, max_iter=1, random_state=0)], ids=str
+)
+def test_large_summaries_after_small_ones_are_merged_by_the_workers(model, monkeypatch):
+    (wide, y), compute, fetched = groups(n_features=40, n_classes=2), _tasks.compute, []
+
+    def weighed(*tasks):
+        summaries = compute(*tasks)
+        fetched.append(len(pickle.dumps(summaries)))
+        return summaries
+
+    monkeypatch.setattr(_tasks, "compute", weighed)
+    monkeypatch.setattr(_tasks, "FEW_BYTES", 40_000)
+    fastml.dask.fit(model, chunked(wide, 100), y)
+    assert max(fetched) < 40_000
+
+
 @pytest.mark.parametrize("name", [n for n in SUPPORTED if "Hist" not in n and "Isol" not in n])
 def test_infinity_is_refused(name):
     spoilt = np.abs(X).round()
@@ -80,6 +159,7 @@ def test_another_estimator_learns_what_is_supported(model):
         (PCA(), [X], TypeError, "Dask array or data frame"),
         (PCA(), [LAZY[:, 0]], ValueError, "two axes"),
         (PCA(), [LAZY[:0]], ValueError, "0 samples"),
+        (RandomForestClassifier(), [LAZY[:, :0], Y], ValueError, "0 features"),
         (PCA(), [LAZY, None, Y], TypeError, "no sample_weight"),
         (PCA(9), [LAZY], ValueError, "n_components=9"),
         (PCA(), [LAZY * 1e200], ValueError, "overflow"),
@@ -96,6 +176,8 @@ def test_another_estimator_learns_what_is_supported(model):
         (GaussianNB(), [LAZY, X[:, 0]], ValueError, "label type"),
         (GaussianNB(), [chunked(sparse.csr_array(X)), Y], TypeError, "[Ss]parse"),
         (LogisticRegression(), [LAZY, 0 * Y], ValueError, "at least 2 classes"),
+        (RandomForestClassifier(), [LAZY, np.array(["a", "b", None])[Y]], ValueError, "missing"),
+        (RandomForestRegressor(save_training_data=True), [LAZY, Y], ValueError, "save_training"),
         (RandomForestClassifier(oob_score=True), [LAZY, Y], ValueError, "oob_score"),
         (RandomForestClassifier(2, warm_start=True).fit(X, Y), [LAZY, Y], ValueError, "warm_start"),
         (
@@ -138,6 +220,23 @@ def test_apply_gives_tuples_and_sparse_answers():
     assert_array_equal((distances, neighbours), model.kneighbors(X))
     graph = fastml.dask.apply(model, LAZY, "kneighbors_graph").compute()
     assert_array_equal(graph.toarray(), model.kneighbors_graph(X).toarray())
+
+
+def test_apply_takes_a_series_of_texts():
+    texts = pd.Series(np.array(["red fox", "red hen", "an owl"])[Y])
+    model = make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, Y)
+    assert_array_equal(fastml.dask.apply(model, dd.from_pandas(texts, 4)).compute(), Y)
+
+
+class AnswersWithItsJobs(KNeighborsClassifier):
+    def predict(self, X):
+        return np.full(len(X), self.n_jobs)
+
+
+def test_apply_gives_one_thread_to_the_fitted_parts_of_a_model_too():
+    search = GridSearchCV(AnswersWithItsJobs(n_jobs=4), {}, cv=2).fit(X, Y)
+    assert fastml.dask.apply(search, LAZY).compute().max() == 1
+    assert search.best_estimator_.n_jobs == 4
 
 
 def test_apply_takes_a_pipeline_that_knows_only_its_own_categories():

@@ -9,7 +9,14 @@ import fastml.dask
 from fastml.dask import _problem
 from fastml.linear_model import LogisticRegression
 from fastml.linear_model._solvers import quasi_newton
-from tests.dask.clusters import assert_same_attributes, chunked, fit_both_ways, groups, some_weights
+from tests.dask.clusters import (
+    FEWER,
+    assert_same_attributes,
+    chunked,
+    fit_both_ways,
+    groups,
+    some_weights,
+)
 
 pytestmark = [
     pytest.mark.usefixtures("in_this_process"),
@@ -20,7 +27,7 @@ X, Y = groups()
 
 def assert_same_optimum(data, y, weights=None, tolerance=1e-5, **parameters):
     model = LogisticRegression(tol=1e-10, max_iter=300, **parameters)
-    ours, expected = fit_both_ways(model, data, y, weights)
+    ours, expected = fit_both_ways(model, data, y, weights, FEWER)
     assert_same_attributes(ours, expected, tolerance, but=["n_iter_"])
     return ours, expected
 

@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.callback import FitCallback
 from sklearn.metrics import mean_pinball_loss, roc_auc_score
 
 import fastml.dask
-from fastml.dask import _groups, _quantiles
+from fastml.dask import _chunks, _groups, _quantiles
 from fastml.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -20,7 +21,7 @@ from fastml.ensemble import (
 )
 from fastml.ensemble import HistGradientBoostingClassifier as BoostedClassifier
 from fastml.ensemble import HistGradientBoostingRegressor as BoostedRegressor
-from tests.dask.clusters import chunked, fit_both_ways, groups, some_weights
+from tests.dask.clusters import FEWER, chunked, fit_both_ways, groups, some_weights
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 ROWS, LABELS = groups(n_rows=1800)
@@ -54,6 +55,52 @@ def test_a_forest_on_samples_of_sorted_chunks_is_as_good(forest, weights, monkey
     ours, expected = fit_both_ways(model, X, y, weights)
     assert ours.estimators_[0].tree_.n_node_samples[0] <= 500
     assert ours.score(X_TEST, y_test) > expected.score(X_TEST, y_test) - 0.04
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, IsolationForest])
+def test_a_sample_of_sparse_rows_counts_only_their_stored_values(kind, monkeypatch):
+    monkeypatch.setattr(_groups, "SAMPLED_VALUES", 5 * 600)
+    wide = sparse.hstack([X, sparse.csr_array((len(X), 995))], "csr")
+    model = fastml.dask.fit(kind(n_estimators=5, random_state=0), chunked(wide), Y)
+    assert max(rows.max() for rows in model.estimators_samples_) > 400
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, IsolationForest])
+def test_a_sample_that_no_worker_can_hold_is_refused(kind, monkeypatch):
+    monkeypatch.setattr(_groups, "SAMPLED_ROWS", 100)
+    monkeypatch.setattr(_chunks, "memory_limit", lambda: X.nbytes)
+    fastml.dask.fit(kind(n_estimators=1, max_samples=0.4), chunked(X), Y)
+    with pytest.raises(MemoryError, match=r"sample of 540 rows needs .* Lower max_samples"):
+        fastml.dask.fit(kind(n_estimators=1, max_samples=0.6), chunked(X), Y)
+
+
+class StopsAtOnce(FitCallback):
+    def __init__(self):
+        self.tasks = []
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.tasks.append(context.task_name)
+        self.last_model = fitted_estimator
+        return True
+
+    def __reduce__(self):
+        raise AssertionError("A callback should stay with the client.")
+
+
+@pytest.mark.parametrize(
+    "model", [RandomForestClassifier(), IsolationForest(contamination=0.1)], ids=str
+)
+def test_a_callback_sees_a_forest_s_waves_and_then_the_whole(model, monkeypatch):
+    monkeypatch.setattr(_groups, "SAMPLED_ROWS", 5 * 256)
+    with fastml.config_context(n_threads=2):
+        fastml.dask.fit(model.set_callbacks(callback := StopsAtOnce()), chunked(X), Y)
+    assert (callback.tasks, len(model.estimators_)) == (["trees", "fit"], 10)
+    assert_array_equal(callback.last_model.predict(X), model.predict(X))
 
 
 def test_all_trees_know_a_class_that_their_sample_lacks(monkeypatch):
@@ -104,7 +151,7 @@ def test_the_threshold_of_an_isolation_forest_is_a_quantile_of_all_rows():
 def test_summed_histograms_give_the_trees_from_memory(model, weights):
     holes = np.where(np.random.default_rng(0).random(X.shape) < [0.2, 0, 0, 0, 0], np.nan, X)
     model = clone(model).set_params(max_iter=4)
-    ours, expected = fit_both_ways(model, holes, targets_for(model)[0], weights)
+    ours, expected = fit_both_ways(model, holes, targets_for(model)[0], weights, FEWER)
     assert_allclose(ours._scores(holes), expected._scores(holes), atol=1e-6)
     assert_allclose(ours.train_score_, expected.train_score_, rtol=1e-6)
 
@@ -126,14 +173,16 @@ def test_sketched_quantiles_are_as_good(level, monkeypatch):
     model = BoostedRegressor("quantile", quantile=level, max_iter=15, max_leaf_nodes=5)
     ours, expected = (
         mean_pinball_loss(AMOUNTS_TEST, fitted.predict(X_TEST), alpha=level)
-        for fitted in fit_both_ways(model, X, AMOUNTS)
+        for fitted in fit_both_ways(model, X, AMOUNTS, lengths=FEWER)
     )
     assert ours < 1.03 * expected
 
 
 def test_boosting_stops_early_on_rows_that_it_holds_out():
     model = BoostedClassifier(learning_rate=0.5, max_leaf_nodes=6, early_stopping=True)
-    ours, expected = fit_both_ways(model.set_params(n_iter_no_change=3, random_state=0), X, Y)
+    ours, expected = fit_both_ways(
+        model.set_params(n_iter_no_change=3, random_state=0), X, Y, None, FEWER
+    )
     assert len(ours.validation_score_) == len(ours.train_score_) == ours.n_iter_ + 1 < 30
     assert ours.validation_score_[-1] < ours.train_score_[-1]
     assert ours.score(X_TEST, Y_TEST) > expected.score(X_TEST, Y_TEST) - 0.03
