@@ -1,6 +1,5 @@
 """Greedy k-means++, with scikit-learn's random draws."""
 
-import time
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from fastml._kernels.cluster.distances import GROUP, LANES
 from fastml._kernels.cluster.potentials import Coverage
 from fastml._kernels.cluster.seeding import BATCH, PASS, Search, choose_centres
-from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED, UNFINISHED, new_board
+from fastml._kernels.primitives.board import new_board, open_stage
 from fastml._support.config import thread_count
-from fastml._support.threads import run_tasks
+from fastml._support.team import run_team
 from fastml.cluster._rows import Rows, as_rows
 from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK
 
@@ -18,7 +17,6 @@ from fastml.cluster._tasks import LONGEST_TASK, SHORTEST_TASK
 LEAST_CHUNKS, MOST_CHUNK_ROWS = 128, 256
 # Claiming a part moves a cache line between cores, so parts are few. Their work is in cycles.
 PARTS_PER_THREAD, LEAST_PART_WORK, MOST_PART_WORK = 4, 20_000, 2_000_000
-NAP_SECONDS = 1e-4
 
 
 def chances(weights: np.ndarray) -> np.ndarray:
@@ -35,7 +33,7 @@ def kmeans_plusplus(
     first = random_state.choice(rows.n_rows, p=chances(weights))
     draws = random_state.uniform(size=(n_clusters - 1, 2 + int(np.log(n_clusters))))
     search = _new_search(rows, weights, first, draws)
-    _run_team(rows, search)
+    _choose_together(rows, search)
     return search.chosen
 
 
@@ -57,23 +55,16 @@ def _new_search(rows: Rows, weights: np.ndarray, first: int, draws: np.ndarray) 
     )
 
 
-def _run_team(rows: Rows, search: Search) -> None:
+def _choose_together(rows: Rows, search: Search) -> None:
     board, inputs = new_board(), rows.for_seeding(len(search.in_lanes))
-    board[UNCLAIMED], board[UNFINISHED], board[PASS] = 1, 1, -1
+    board[PASS] = -1
+    open_stage(board, 1)
     pass_work = rows.n_rows * _row_work(rows)
     part_work = search.part_chunks * search.chunk_rows * _row_work(rows)
-
-    def join_in(_: int) -> None:
-        try:
-            while not choose_centres(*inputs, search, board, 1 + int(LONGEST_TASK / part_work)):
-                # On a crowded machine, spinning on would keep the core from whoever works.
-                while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
-                    time.sleep(NAP_SECONDS)
-        finally:
-            board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
-
+    most_parts = 1 + int(LONGEST_TASK / part_work)
     n_useful = int(min(pass_work / part_work, len(search.chosen) * pass_work / SHORTEST_TASK))
-    run_tasks(join_in, range(min(thread_count(), max(n_useful, 1))))
+    n_threads = min(thread_count(), max(n_useful, 1))
+    run_team(lambda _: choose_centres(*inputs, search, board, most_parts), board, n_threads)
 
 
 def _row_work(rows: Rows) -> float:

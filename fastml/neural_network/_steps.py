@@ -4,18 +4,16 @@ Both ways are called with the epoch's rows. They return a line for each batch: t
 losses, of its rows' weights, and of the network's squared weights before the step.
 """
 
-import time
-
 import numpy as np
 from scipy import sparse
 
 from fastml._kernels.network import team
 from fastml._kernels.network.batch import INPUTS_PER_PART, Examples, Net, Signals
-from fastml._kernels.primitives.board import IS_OVER, UNCLAIMED, new_board, open_stage
+from fastml._kernels.primitives.board import new_board, open_stage
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._kernels.primitives.narrow_product import padded_width
 from fastml._support.config import thread_count
-from fastml._support.threads import run_tasks
+from fastml._support.team import run_team
 from fastml.neural_network._backpropagation import Backpropagation, Data
 from fastml.neural_network._network import Network, Parameters
 from fastml.neural_network._optimiser import Optimiser
@@ -23,7 +21,6 @@ from fastml.neural_network._optimiser import Optimiser
 # Beyond these the operands leave the cache, and BLAS's panels repay their copying.
 WIDEST_LAYER, LONGEST_BATCH, MOST_WEIGHTS = 128, 256, 2**18
 PRODUCTS_PER_THREAD = 2**17  # of a batch's way forward: about 10 µs
-NAP_SECONDS = 1e-4
 
 
 class BlasSteps:
@@ -75,26 +72,15 @@ class KernelSteps:
             X.ravel(), targets, weights, rows, (rows * X.shape[1]).astype(np.uint64)
         )
         rates, n_row_parts = optimiser.next_rates(-(-len(rows) // size)), team.count_parts(size)
-        scratch, sums = (
-            np.empty((len(self._weight_parts) + n_row_parts, 3)),
-            np.zeros((len(rates), 3)),
-        )
+        scratch = np.empty((len(self._weight_parts) + n_row_parts, 3))
+        sums = np.zeros((len(rates), 3))
         epoch = team.Epoch(float(optimiser.model.alpha), rates, self._weight_parts, scratch, sums)
         board = new_board()
         open_stage(board, n_row_parts)
         shared = examples, self._net, self._signals, optimiser.rule, epoch, board
-
-        def work(_: int) -> None:
-            try:
-                while not team.train(*shared):
-                    # On a crowded machine, spinning on would keep the core from whoever works.
-                    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
-                        time.sleep(NAP_SECONDS)
-            finally:
-                board[IS_OVER] = 1  # after Ctrl-C, the other threads must stop too
-
         n_worthwhile = size * optimiser.parameters.n_weights // PRODUCTS_PER_THREAD
-        run_tasks(work, range(max(min(thread_count(), n_row_parts, n_worthwhile), 1)))
+        n_threads = max(min(thread_count(), n_row_parts, n_worthwhile), 1)
+        run_team(lambda _: team.train(*shared), board, n_threads)
         return sums
 
 

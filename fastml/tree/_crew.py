@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastml._kernels.primitives.board import UNFINISHED, new_board
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._kernels.tree.counts import Counts
-from fastml._kernels.tree.crew import IS_LED, LINE, STAGE, UNCLAIMED, UNFINISHED, Crew, assist
+from fastml._kernels.tree.crew import IS_LED, STAGE, Crew, assist
 from fastml._kernels.tree.medians import Medians
 from fastml._kernels.tree.sieve import Sieve
 from fastml._kernels.tree.state import SPLIT, TASK, Criterion, Search
@@ -28,7 +29,7 @@ FEATURES_PER_HELPER = 4
 
 def _new_crew(directions: np.ndarray, n_threads: int) -> Crew:
     return Crew(
-        board=aligned_zeros((UNCLAIMED + LINE * n_threads,), np.int64),
+        board=new_board(n_threads),
         stage=np.zeros(1, STAGE),
         tasks=np.zeros(2, TASK),
         turns=np.zeros(len(directions), np.int64),

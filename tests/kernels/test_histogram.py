@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml
 from fastml._kernels.histogram.histogram import PANEL, STRIP_COLUMNS
-from fastml._kernels.histogram.team import LINE, QUEUES, _claim, announce, grow
+from fastml._kernels.histogram.team import _claim, announce, grow
+from fastml._kernels.primitives.board import QUEUES, new_board
 from fastml.ensemble import HistGradientBoostingRegressor
 from fastml.ensemble._histogram import grower as team
 from fastml.ensemble._histogram.bins import Bins, find_edges
@@ -91,7 +92,7 @@ def test_a_team_divides_many_rows():
     ("n_parts", "expected"), [(1, [0]), (2, [0, 1]), (7, [2, 3, 4, 5, 6, 0, 1])]
 )
 def test_a_thread_empties_its_own_queue_and_then_the_others(n_parts, expected):
-    board, progress = np.zeros(QUEUES + 3 * LINE, np.int64), types.SimpleNamespace(n_parts=n_parts)
+    board, progress = new_board(3), types.SimpleNamespace(n_parts=n_parts)
     work = types.SimpleNamespace(cells=range(3), progress=[progress])
     announce(board, n_parts, 3)
     assert [_claim(board, 1, work) for _ in range(n_parts + 1)] == [*expected, -1]
@@ -133,12 +134,12 @@ def test_a_thread_that_waits_long_sleeps_until_there_is_work(monkeypatch):
             board[QUEUES] = 0  # as if a thread had lost its core while it held the only part
         return grow(*arguments)
 
-    def nap(seconds):
-        naps.append(seconds)
+    def nap():
+        naps.append(None)
         boards[0][QUEUES] = len(naps) == 5
 
     monkeypatch.setattr(team, "grow", grow_after_a_stall)
-    monkeypatch.setattr(team, "time", types.SimpleNamespace(sleep=nap))
+    monkeypatch.setattr("fastml._support.team.nap", nap)
     with fastml.config_context(n_threads=1):
         assert_array_equal(model.fit(X, y).predict(X), expected)
     assert (len(boards), len(naps)) == (2, 5)

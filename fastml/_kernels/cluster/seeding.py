@@ -4,9 +4,8 @@ Idea. Each step draws a few candidates in proportion to their `potentials`, and 
 leaves the least in total. A draw looks inside just the chunk that it lands in. (Arthur and
 Vassilvitskii, k-means++: The Advantages of Careful Seeding, 2007.)
 
-Threads. A pass over narrow rows takes little longer than waking a thread. So all threads stay in
-one kernel and claim the *parts* of each pass from a counter. Whoever finishes the last part
-prepares the next pass.
+Threads. A pass over narrow rows takes little longer than waking a thread. So the threads are a
+team, and each pass is a stage on its board: see `primitives/board.py`.
 """
 
 from typing import Any, NamedTuple
@@ -22,9 +21,9 @@ from fastml._kernels.primitives.board import (
     IS_OVER,
     PATIENCE,
     SPARE,
-    UNFINISHED,
-    claim_part,
+    finish_part,
     open_stage,
+    wait_for_part,
 )
 
 BATCH = LANES - 1  # the candidates of one pass
@@ -48,33 +47,27 @@ class Search(NamedTuple):
 @kernel
 def choose_centres(
     dense: Any, sparse: Any, search: Search, board: np.ndarray, most_parts: int
-) -> bool:
-    """Work on `search.chosen`, and tell whether it is complete.
+) -> None:
+    """Work on `search.chosen`, for up to `most_parts`.
 
     One of `dense` and `sparse` is None. The other holds the rows and zeros for the points.
-    It also returns after `most_parts` for Ctrl-C, and after a long wait.
     """
-    (n_batches, n_chunks, _), n_done, waited = search.potentials.shape, 0, 0
-    while not atomics.read(board, IS_OVER):
-        if n_done >= most_parts or waited > PATIENCE:
-            return False
-        part = claim_part(board)
+    n_batches, n_chunks = search.potentials.shape[:2]
+    for _ in range(most_parts):
+        part = wait_for_part(board, PATIENCE)
         if part < 0:
-            waited += 1
-            atomics.pause()
-            continue
-        n_done, waited, number = n_done + 1, 0, atomics.read(board, PASS)
+            return
+        number = atomics.read(board, PASS)
         stop = n_chunks - part * search.part_chunks if number >= 0 else 0
         for chunk in range(max(stop - search.part_chunks, 0), stop):
             _try_chunk(dense, sparse, search, number % n_batches, chunk)
-        if atomics.count_down(board, UNFINISHED) > 0:
+        if not finish_part(board):
             continue
         if _prepare_pass(dense, sparse, search, number + 1):
             atomics.write(board, PASS, number + 1)
             open_stage(board, -(-n_chunks // search.part_chunks))
         else:
             atomics.write(board, IS_OVER, 1)
-    return True
 
 
 @subroutine

@@ -1,10 +1,8 @@
 """Several threads growing one tree.
 
-Idea. A tree takes about a hundred stages, many of them shorter than waking a thread. So all
-threads stay in one kernel and claim the *parts* of each stage from counters. Whoever finishes the
-last part prepares the next stage. No thread has a role of its own: each may come late, leave or
-never turn up. But each has a *queue* of neighbouring parts that it empties first, so that from
-stage to stage it meets the same rows, and finds them in its own cache.
+A tree takes about a hundred stages, many of them shorter than waking a thread. So the threads are a
+team: see `primitives/board.py`. Each has a queue of neighbouring parts that it empties first, so
+that from stage to stage it meets the same rows, and finds them in its own cache.
 """
 
 import numpy as np
@@ -18,14 +16,18 @@ from fastml._kernels.histogram.partition import partition
 from fastml._kernels.histogram.state import MEASURE, PARTITION, Layout, Scratch, Work, share
 from fastml._kernels.histogram.survey import survey
 from fastml._kernels.primitives import atomics
-from fastml._kernels.primitives.machine import CACHE_LINE_BYTES
+from fastml._kernels.primitives.board import (
+    IS_OVER,
+    LINE,
+    NO_PART,
+    PATIENCE,
+    QUEUES,
+    UNFINISHED,
+    claim_from_queues,
+    finish_part,
+)
 
-# The counters on a team's board, each on a cache line of its own. The last begins one for each
-# thread: the unclaimed parts in its queue.
-LINE = CACHE_LINE_BYTES // 8
-IS_OVER, UNFINISHED, QUEUES = 0, LINE, 2 * LINE
 COST_BETWEEN_SIGNALS = 5 * 10**7
-PATIENCE = 8192  # looks at the board: some hundred microseconds
 
 
 @compact_kernel
@@ -38,17 +40,14 @@ def grow(
     pairs: np.ndarray,
     board: np.ndarray,
     thread: int,
-) -> bool:
-    """Work on the tree, and tell whether it is done.
+) -> None:
+    """Work on the tree for a while.
 
-    It also returns now and then for Ctrl-C, and after a long wait, as the thread that it waits
-    for may need this core. Most fits have no limits on features and no categories. Then `limits`
-    and `ranking` are None, and their code is not compiled.
+    Most fits have no limits on features and no categories. Then `limits` and `ranking` are None,
+    and their code is not compiled.
     """
     progress, spent, waited = work.progress[0], 0, 0
-    while not atomics.read(board, IS_OVER):
-        if spent > COST_BETWEEN_SIGNALS or waited > PATIENCE:
-            return False
+    while spent <= COST_BETWEEN_SIGNALS and waited <= PATIENCE and not atomics.read(board, IS_OVER):
         part = _claim(board, thread, work)
         if part < 0:
             waited += 1
@@ -61,13 +60,12 @@ def grow(
             partition(layout, work, part)
         else:
             survey(layout, work, scratch, ranking, pairs, part, thread)
-        if atomics.count_down(board, UNFINISHED) > 0:
+        if not finish_part(board):
             continue
         if next_stage(layout, limits, work):
             announce(board, progress.n_parts, len(work.cells))
         else:
             atomics.write(board, IS_OVER, 1)
-    return True
 
 
 @helper
@@ -81,12 +79,10 @@ def announce(board: np.ndarray, n_parts: int, n_threads: int) -> None:
 
 @helper
 def _claim(board: np.ndarray, thread: int, work: Work) -> int:
-    """Return a part from the thread's own queue, or else from another's, or else -1."""
+    """Return a part from the thread's own queue, or else from another's, or else NO_PART."""
     n_threads = len(work.cells)
-    for turn in range(n_threads):
-        owner = (thread + turn) % n_threads
-        if atomics.read(board, QUEUES + LINE * owner) > 0:
-            n_left = atomics.count_down(board, QUEUES + LINE * owner)
-            if n_left >= 0:  # only now is it certain that the stage will not change
-                return share(work.progress[0].n_parts, owner, n_threads)[1] - 1 - n_left
-    return -1
+    owner, n_left = claim_from_queues(board, thread, n_threads)
+    if n_left < 0:
+        return NO_PART
+    # Only with a part in hand is it certain that the stage will not change.
+    return share(work.progress[0].n_parts, owner, n_threads)[1] - 1 - n_left

@@ -1,8 +1,7 @@
 """Several threads running an epoch together.
 
-Idea. A stage of `batch` takes well under a millisecond, too little to wake threads for. So they all
-stay in one kernel, and claim its parts from a counter. Whoever finishes the last part opens the
-next stage. Each thread may come late, leave or never turn up.
+A stage of `batch` takes well under a millisecond, too little to wake threads for. So they are a
+team: see `primitives/board.py`.
 """
 
 from typing import NamedTuple
@@ -26,9 +25,9 @@ from fastml._kernels.primitives.board import (
     IS_OVER,
     PATIENCE,
     SPARE,
-    UNFINISHED,
-    claim_part,
+    finish_part,
     open_stage,
+    wait_for_part,
 )
 
 STAGE = SPARE  # each batch has two
@@ -52,22 +51,14 @@ def count_parts(n_rows: int) -> int:
 @compact_kernel
 def train(
     examples: Examples, net: Net, signals: Signals, rule: Rule, epoch: Epoch, board: np.ndarray
-) -> bool:
-    """Work on the epoch, and tell whether it is over.
-
-    It also returns now and then for Ctrl-C, and after a long wait, as the thread that it waits
-    for may need this core.
-    """
-    batch_size, n_done, waited = len(signals.starts), 0, 0
-    while not atomics.read(board, IS_OVER):
-        if n_done > PARTS_BETWEEN_SIGNALS or waited > PATIENCE:
-            return False
-        part = claim_part(board)
+) -> None:
+    """Work on the epoch for a while."""
+    batch_size = len(signals.starts)
+    for _ in range(PARTS_BETWEEN_SIGNALS):
+        part = wait_for_part(board, PATIENCE)
         if part < 0:
-            waited += 1
-            atomics.pause()
-            continue
-        n_done, waited, stage = n_done + 1, 0, atomics.read(board, STAGE)
+            return
+        stage = atomics.read(board, STAGE)
         batch, is_update = stage // 2, stage % 2 == 1
         first, sums, own = batch * batch_size, epoch.sums[batch], epoch.part_sums[part]
         size = min(batch_size, len(examples.order) - first)
@@ -78,7 +69,7 @@ def train(
         else:  # parts are claimed downwards, and the short one should come last
             rows = count_parts(size) - 1 - part
             own[LOSS], own[WEIGHT] = propagate(examples, first, size, rows, net, signals)
-        if atomics.count_down(board, UNFINISHED) > 0:
+        if not finish_part(board):
             continue
 
         if is_update:
@@ -95,4 +86,3 @@ def train(
         open_stage(board, n_parts)
         if n_parts == 0:
             atomics.write(board, IS_OVER, 1)
-    return True

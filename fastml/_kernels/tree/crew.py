@@ -16,6 +16,15 @@ import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives import atomics
+from fastml._kernels.primitives.board import (
+    LINE,
+    NO_PART,
+    QUEUES,
+    SPARE,
+    UNFINISHED,
+    claim_from_queues,
+    finish_part,
+)
 from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.python_calls import nap
 from fastml._kernels.primitives.records import Record, record_type
@@ -27,9 +36,7 @@ from fastml._kernels.tree.entries import PADDING
 from fastml._kernels.tree.state import Criterion, Search
 from fastml._kernels.tree.table import Table
 
-# Each counter on the board has a cache line. From UNCLAIMED on, there is one for each thread.
-LINE = 8
-IS_LED, UNFINISHED, UNCLAIMED = 0, LINE, 2 * LINE
+IS_LED = SPARE  # on the board
 STAGE = record_type(
     number="i8",
     divides="?",
@@ -129,35 +136,22 @@ def _post(crew: Crew, table: Table, task: Record) -> None:
     stage.n_parts, stage.number = n_threads * stage.n_parts_each, stage.number + 1
     atomics.write(crew.board, UNFINISHED, stage.n_parts)
     for done in range(n_threads):
-        atomics.write(crew.board, UNCLAIMED + LINE * (n_threads - 1 - done), stage.n_parts_each)
+        atomics.write(crew.board, QUEUES + LINE * (n_threads - 1 - done), stage.n_parts_each)
 
 
 @helper
 def _wait_for_part(crew: Crew, thread: int, condition: int) -> int:
-    """Claim a part, or return -1 once the counter `condition` is no longer positive."""
+    """Claim a part, or return NO_PART once the counter `condition` is no longer positive."""
     n_looks = 0
     while atomics.read(crew.board, condition) > 0:
-        part = _claim(crew, thread)
-        if part >= 0:
-            return part
+        owner, n_left = claim_from_queues(crew.board, thread, len(crew.finds))
+        if n_left >= 0:  # only with a part may the stage be read
+            return owner * crew.stage[0].n_parts_each + n_left
         atomics.pause()
         n_looks += 1
         if n_looks > PATIENCE:  # on a crowded machine, the thread that it waits for needs the core
             nap()
-    return -1
-
-
-@helper
-def _claim(crew: Crew, thread: int) -> int:
-    """Return a part of the current stage, or -1. Only with a part may the stage be read."""
-    for _ in range(len(crew.finds)):
-        counter = UNCLAIMED + LINE * thread
-        if atomics.read(crew.board, counter) > 0:
-            n_left = atomics.count_down(crew.board, counter)
-            if n_left >= 0:
-                return thread * crew.stage[0].n_parts_each + n_left
-        thread = thread + 1 if thread + 1 < len(crew.finds) else 0
-    return -1
+    return NO_PART
 
 
 @helper
@@ -174,7 +168,7 @@ def _divide_part(table: Table, crew: Crew, part: int) -> None:
     kept = window(table.spans, crew.tasks[0].first_span + first, count)
     new = window(table.spans, crew.tasks[1].first_span + first, count)
     divide_spans(table.entries, kept, new, table.marks, table.spare)
-    atomics.count_down(crew.board, UNFINISHED)
+    finish_part(crew.board)
 
 
 @on_demand
@@ -192,4 +186,4 @@ def _search_part(table: Table, criterion: Criterion, search: Search, crew: Crew,
         if improve(criterion, search, task, node, padded, crew.directions[feature], True):
             # One thread stops at the first perfect split, though a later one may round higher.
             best.feature, best.turn, best.score = feature, turn, min(best.score, node.perfect)
-    atomics.count_down(crew.board, UNFINISHED)
+    finish_part(crew.board)

@@ -1,7 +1,6 @@
 """Setting a team of threads to grow one tree at a time."""
 
 import copy
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -10,15 +9,15 @@ from fastml._kernels.histogram import state
 from fastml._kernels.histogram.features import Limits
 from fastml._kernels.histogram.partition import add_leaves, list_rows
 from fastml._kernels.histogram.state import Layout, Work
-from fastml._kernels.histogram.team import IS_OVER, LINE, QUEUES, announce, grow
-from fastml._kernels.primitives.machine import aligned_zeros
-from fastml._support.threads import run_blocks, run_tasks
+from fastml._kernels.histogram.team import announce, grow
+from fastml._kernels.primitives.board import IS_OVER, new_board
+from fastml._support.team import run_team
+from fastml._support.threads import run_blocks
 from fastml.ensemble._histogram.buffers import new_ranking, new_scratch, new_work
 from fastml.ensemble._histogram.constraints import keep_monotonic
 from fastml.ensemble._histogram.trees import NO_TREES, Trees, join
 
 ROWS_PER_UPDATE = 2**17
-NAP_SECONDS = 1e-4
 
 # Returns the best step for each group of rows: see `Loss.best_constants`.
 StepSearch = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -34,7 +33,7 @@ class Grower:
         self._buffers = [
             (new_scratch(layout), None if is_plain else new_ranking()) for _ in range(n_threads)
         ]
-        self._board = aligned_zeros((QUEUES + LINE * n_threads,), np.int64)
+        self._board = new_board(n_threads)
         self._progress = self._work.progress[0]
 
     def grow(
@@ -43,7 +42,7 @@ class Grower:
         """Fit a tree to `pairs` (rows, 2), and add its values to `raw` (rows,)."""
         work, n_blocks = self._work, len(self._work.sizes)
         self._limits.random_state[0] = seed
-        self._run_team(pairs.reshape(-1))
+        self._grow_together(pairs.reshape(-1))
         nodes = grown_nodes(work)
         if search:
             self._search_steps(nodes, search)
@@ -52,23 +51,17 @@ class Grower:
         run_blocks(lambda first, stop: add_leaves(*arguments, first, stop, raw), n_blocks, block)
         return finished_tree(nodes, work)
 
-    def _run_team(self, pairs: np.ndarray) -> None:
+    def _grow_together(self, pairs: np.ndarray) -> None:
         shared, board = self._shared, self._board
         self._progress["stage"], self._progress["cost"] = state.MEASURE, 0
         self._progress["n_parts"] = len(self._work.sizes)
         announce(board, len(self._work.sizes), len(self._buffers))
         board[IS_OVER] = False
 
-        def join_in(thread: int) -> None:
-            try:
-                while not grow(*shared, *self._buffers[thread], pairs, board, thread):
-                    # On a crowded machine, spinning on would keep the core from whoever works.
-                    while board[QUEUES::LINE].max() <= 0 and not board[IS_OVER]:
-                        time.sleep(NAP_SECONDS)
-            finally:
-                board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
+        def work(thread: int) -> None:
+            grow(*shared, *self._buffers[thread], pairs, board, thread)
 
-        run_tasks(join_in, range(len(self._buffers)))
+        run_team(work, board, len(self._buffers))
 
     def _search_steps(self, nodes: np.ndarray, search: StepSearch) -> None:
         """Replace the leaves' Newton steps."""
