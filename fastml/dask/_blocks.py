@@ -15,6 +15,7 @@ from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
+from distributed import futures_of
 
 from fastml._support.categories import as_array
 from fastml.dask._tasks import call, compute, share
@@ -66,7 +67,8 @@ def _joint_tasks(collections: list[Any]) -> Iterator[list[Delayed]]:
     With `to_delayed` each would get a shuffle of its own, and their rows would no longer match.
     """
     plan = collections_to_expr(collections).optimize()
-    graph = dict(plan.__dask_graph__())
+    # The plan leaves out chunks that the workers hold already. Their futures keep them there.
+    graph = {future.key: future for future in futures_of(collections)} | dict(plan.__dask_graph__())
     for nested in plan.__dask_keys__():
         keys, layer = list(flatten(nested)), f"blocks-{uuid.uuid4().hex}"
         own = HighLevelGraph.from_collections(layer, cull(graph, keys)[0])

@@ -1,5 +1,6 @@
 """Every family on worker processes: data as it is stored, lost workers, threads and transfers."""
 
+import gc
 import os
 import pickle
 import threading
@@ -87,6 +88,18 @@ def test_parquet_files_with_names_and_a_filter(client, tmp_path):
     assert model.feature_names_in_.tolist() == names
     assert_allclose(model.var_, expected.var_)
     assert_array_equal(fastml.dask.apply(model, lazy[names]).compute(), model.predict(table[names]))
+
+
+@pytest.mark.parametrize("as_frame", [False, True], ids=["array", "frame"])
+def test_data_that_the_workers_hold_already(client, as_frame):
+    rows = (dd.from_pandas(FRAME, 3) if as_frame else chunked(X, 300)).persist()
+    first = rows.a if as_frame else rows[:, 0]
+    model = fastml.dask.fit(GaussianNB(), rows, (first > 0).persist(), first**2)
+    assert_allclose(model.theta_, GaussianNB().fit(X, X[:, 0] > 0, X[:, 0] ** 2).theta_)
+    answers = fastml.dask.apply(model, rows)
+    del rows, first
+    gc.collect()  # the answers must keep the chunks alive
+    assert_array_equal(answers.compute(), model.predict(FRAME if as_frame else X))
 
 
 def test_a_frame_that_the_workers_shuffle(client):

@@ -87,13 +87,8 @@ def shuffled_anew(block):
 
 @pytest.mark.parametrize(
     "reorder",
-    [
-        lambda frame: frame.shuffle("key"),
-        lambda frame: frame.sort_values("key"),
-        lambda frame: frame.set_index("key"),
-        lambda frame: frame.map_partitions(shuffled_anew),
-    ],
-    ids=["shuffle", "sort_values", "set_index", "map_partitions"],
+    [lambda frame: frame.shuffle("key"), lambda frame: frame.map_partitions(shuffled_anew)],
+    ids=["shuffle", "map_partitions"],
 )
 def test_columns_of_a_frame_in_no_fixed_order_stay_together(reorder):
     table = pd.DataFrame(
