@@ -48,6 +48,7 @@ def right_singular_pairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n, d = matrix.shape
     values, work, status = np.empty(n), np.zeros(1), np.zeros(1, np.intc)
     square, unused = (np.empty((n, n)), n), (np.empty(1), 1)
+    arguments: tuple[bytes | int | np.ndarray, ...]
     if matrix.flags.f_contiguous:
         arguments = b"O", n, d, matrix, n, values, *square, *unused
     else:

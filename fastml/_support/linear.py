@@ -10,9 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._support.classes.rows import float_type, query_rows, refuse_values
 from fastml._support.classes.sparse import checked_entries, score_entries
 from fastml._support.estimator import computes
-from fastml._support.validation import validate
-
-FLOATS = [np.float64, np.float32]
+from fastml._support.validation import FLOATS, validate
 
 
 class LinearClassifier:

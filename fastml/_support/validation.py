@@ -9,6 +9,8 @@ from sklearn.utils.validation import validate_data
 
 from fastml._support.few_rows import few_rows_as_array
 
+# As the `dtype` of validation, this keeps float32 and turns all else into float64.
+FLOATS: list[type] = [np.float64, np.float32]
 # Up to so many values, the general checks take longer than reading them.
 _SMALL_ARRAY = 2**16
 

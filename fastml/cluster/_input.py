@@ -6,14 +6,13 @@ import numpy as np
 
 from fastml._support.device import is_on_card, validate_on_card
 from fastml._support.validation import (
+    FLOATS,
     is_small_and_finite,
     is_small_sound_csr,
     record_features,
     validate,
     validate_queries,
 )
-
-FLOATS: list[type] = [np.float64, np.float32]
 
 
 def training_rows(estimator: Any, X: Any) -> Any:

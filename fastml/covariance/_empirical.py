@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.validation import (
+    FLOATS,
     is_small_and_finite,
     plain_queries,
     record_features,
@@ -26,8 +27,6 @@ from fastml.covariance._gaussian import (
     rank_of,
     squared_distances,
 )
-
-FLOATS = [np.float64, np.float32]
 
 
 class CovarianceModel:

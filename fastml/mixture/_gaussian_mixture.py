@@ -22,8 +22,8 @@ from fastml._support.sklearn_compat.mixture import (
     count_free_parameters,
 )
 from fastml._support.threads import one_blas_thread
-from fastml._support.validation import validate
-from fastml.cluster._input import FLOATS, query_rows
+from fastml._support.validation import FLOATS, validate
+from fastml.cluster._input import query_rows
 from fastml.mixture._em import EM, State
 from fastml.mixture._expectation import likeliest_components, log_likelihoods, responsibilities
 from fastml.mixture._initialisation import METHODS, Given, Method, initial_state

@@ -132,11 +132,12 @@ def _least_potential(search: Search) -> int:
 def _draw(dense: Any, sparse: Any, search: Search, uniform: float) -> int:
     """Return the row at which the running potential reaches a share of the whole."""
     (weights, closest), before = search.coverage, search.potential_before
-    depth, chunk, last = uniform * before[-1], np.int64(0), len(before) - 2
+    zero: Any = np.int64(0)
+    depth, chunk, last = uniform * before[-1], zero, len(before) - 2
     while chunk < last:  # bisection
         middle = (chunk + last) // 2
         chunk, last = (middle + 1, last) if before[middle + 1] < depth else (chunk, middle)
-    _try_chunk(dense, sparse, search, np.int64(0), chunk)  # which admits the newest centre
+    _try_chunk(dense, sparse, search, zero, chunk)  # which admits the newest centre
     start = drawn = chunk * search.chunk_rows
     passed = 0.0
     for i in range(start, min(start + search.chunk_rows, len(closest))):

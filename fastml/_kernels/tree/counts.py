@@ -118,7 +118,7 @@ def _vote(counts: Counts, entry: Integer) -> tuple[np.uint8, np.int64]:
 def _sums(counts: Counts) -> Sums:
     moved, side_squares, rest_squares, logs = 0, 0, 0, 0.0
     for label in range(counts.n_classes):
-        side = np.int64(counts.side[0, label])
+        side: Any = np.int64(counts.side[0, label])
         rest = counts.totals[0, label] - side
         moved += side
         if counts.is_entropy:

@@ -43,7 +43,7 @@ def is_euclidean_tree(tree: Any) -> bool:
 
 
 def filled_tree(
-    kind: type[KDTree | BallTree],
+    kind: Any,
     X: np.ndarray,
     weights: np.ndarray | None,
     leaf_size: int,

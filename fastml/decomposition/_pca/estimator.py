@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._support.estimator import KernelEstimator, computes, fits
 from fastml._support.memory import require_memory
-from fastml._support.validation import is_plain, plain_queries, record_features, validate
+from fastml._support.validation import FLOATS, is_plain, plain_queries, record_features, validate
 from fastml.decomposition._pca.arpack import arpack_axes
 from fastml.decomposition._pca.centre import refuse_overflow
 from fastml.decomposition._pca.count import Wanted
@@ -23,7 +23,6 @@ from fastml.decomposition._pca.spectrum import Axes
 from fastml.decomposition._products import compressed
 from fastml.decomposition._randomized import draw_sketch
 
-FLOATS = (np.float64, np.float32)
 # Squares below this lose digits to underflow in float64.
 SMALLEST_SQUARES = 1e-280
 

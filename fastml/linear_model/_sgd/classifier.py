@@ -18,6 +18,7 @@ from fastml._support.sklearn_compat import check_sample_weight
 from fastml._support.sklearn_compat.bayes import is_first_batch
 from fastml._support.sklearn_compat.sgd import check_combination
 from fastml._support.validation import (
+    FLOATS,
     is_finite,
     is_plain,
     is_small_and_finite,
@@ -29,8 +30,6 @@ from fastml.linear_model._sgd.excerpt import Excerpt, is_short_and_wide
 from fastml.linear_model._sgd.learner import Planes
 from fastml.linear_model._sgd.one_vs_rest import train_all
 from fastml.linear_model._sgd.problem import Problem
-
-FLOATS = [np.float64, np.float32]
 
 
 def _has_probabilities(model: Any) -> bool:
