@@ -97,7 +97,8 @@ def fill_and_sort(reader: Reader, n_rows: int, lists: Lists) -> None:
         fill_spans(own, n_rows, spans[first:stop], entries)
 
     def sort_some(first: int, stop: int) -> None:
-        for start, length, _ in spans[first:stop].tolist():
+        some = spans[first:stop]
+        for start, length, _ in some[some["length"] > 1].tolist():
             entries[start : start + length].sort()  # in place, and with vectors too
 
     run_blocks(fill_some, n_features, features_per_task(columns, 2 * VALUES_PER_TASK))

@@ -101,7 +101,11 @@ def find_split(
             feature, turn = take_postponed(features, best.score)
         if feature == NONE_LEFT:
             break
-        mesh.gap = reader.columns.profiles[np.uint64(feature)].gap
+        profile = reader.columns.profiles[np.uint64(feature)]
+        if profile.n_nonzero == 0 and not profile.has_missing:  # as in most of a wide sparse X
+            file_feature(features, False)
+            continue
+        mesh.gap = profile.gap
         if is_few and best.score >= perfect and _plainly_varies(reader, first, feature, mesh.gap):
             file_feature(features, True)
             continue
