@@ -13,11 +13,11 @@ from fastml._support.sklearn_compat.histogram import check_targets, forget_fallb
 from fastml.dask._binned import add_scores, bin_chunk, count_rows, measure, outline_targets
 from fastml.dask._chunks import Chunk, Chunks
 from fastml.dask._columns import choose_edges, read_numbers
-from fastml.dask._fit import unsupported
 from fastml.dask._groups import refuse_warm_start
 from fastml.dask._grower import RemoteGrower, grow_together
 from fastml.dask._labels import labels_of, take_census
 from fastml.dask._quantiles import joined
+from fastml.dask._refusals import unsupported
 from fastml.dask._tasks import call, compute, share
 from fastml.ensemble._histogram.base import MOST_ROWS
 from fastml.ensemble._histogram.buffers import bytes_needed

@@ -1,6 +1,5 @@
 """Choosing the fit for an estimator, and the checks that all of them share."""
 
-import importlib
 from typing import Any
 
 from sklearn.utils import get_tags
@@ -8,24 +7,36 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastml._support.catalog import CATALOG
 from fastml._support.estimator import fits
+from fastml.dask import (
+    _bayes,
+    _boosting,
+    _covariance,
+    _discriminant,
+    _forests,
+    _isolation,
+    _kmeans,
+    _logistic,
+    _mixture,
+    _pca,
+)
 from fastml.dask._blocks import check_table
 from fastml.dask._chunks import read_chunks
+from fastml.dask._refusals import unsupported
 
-# Each module has a function `fit(model, chunks)`.
 FAMILIES = {
-    "_kmeans": "KMeans",
-    "_mixture": "GaussianMixture",
-    "_pca": "PCA",
-    "_covariance": "EmpiricalCovariance",
-    "_bayes": "GaussianNB BernoulliNB MultinomialNB CategoricalNB",
-    "_discriminant": "LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis",
-    "_logistic": "LogisticRegression",
-    "_boosting": "HistGradientBoostingClassifier HistGradientBoostingRegressor",
-    "_isolation": "IsolationForest",
-    "_forests": "RandomForestClassifier RandomForestRegressor "
+    _kmeans.fit: "KMeans",
+    _mixture.fit: "GaussianMixture",
+    _pca.fit: "PCA",
+    _covariance.fit: "EmpiricalCovariance",
+    _bayes.fit: "GaussianNB BernoulliNB MultinomialNB CategoricalNB",
+    _discriminant.fit: "LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis",
+    _logistic.fit: "LogisticRegression",
+    _boosting.fit: "HistGradientBoostingClassifier HistGradientBoostingRegressor",
+    _isolation.fit: "IsolationForest",
+    _forests.fit: "RandomForestClassifier RandomForestRegressor "
     "ExtraTreesClassifier ExtraTreesRegressor",
 }
-SUPPORTED = {name: module for module, names in FAMILIES.items() for name in names.split()}
+SUPPORTED = {name: family for family, names in FAMILIES.items() for name in names.split()}
 
 
 def fit(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -72,17 +83,12 @@ def fit(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     if sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise TypeError(f"{name} takes no sample_weight.")
-    family = importlib.import_module(f"fastml.dask.{SUPPORTED[name]}")
 
     @fits
     def fit(model: Any, X: Any) -> None:
         chunks = read_chunks(X, y, sample_weight)
         chunks.record_features(model)
-        family.fit(model, chunks)
+        SUPPORTED[name](model, chunks)
 
     fit(estimator, X)
     return estimator
-
-
-def unsupported(what: str, why: str) -> ValueError:
-    return ValueError(f"fastml.dask.fit does not support {what}. {why}")

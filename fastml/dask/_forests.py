@@ -11,7 +11,6 @@ from fastml._kernels.primitives.xorshift import LARGEST_DRAW
 from fastml._support.sklearn_compat.forest import count_draws
 from fastml._support.tables import read_labels
 from fastml.dask._chunks import Chunks
-from fastml.dask._fit import unsupported
 from fastml.dask._groups import (
     Sample,
     adopt,
@@ -20,6 +19,7 @@ from fastml.dask._groups import (
     fitted_groups,
     refuse_warm_start,
 )
+from fastml.dask._refusals import unsupported
 from fastml.dask._tasks import call, compute, share
 
 TREES_PER_GROUP = 5

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fastml.dask._chunks import Chunks, capacity
-from fastml.dask._fit import unsupported
+from fastml.dask._refusals import unsupported
 from fastml.dask._sampling import Sample, draw_sample
 from fastml.dask._tasks import call, compute, share
 

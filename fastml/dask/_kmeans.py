@@ -8,9 +8,9 @@ from sklearn.utils import check_random_state
 from fastml.cluster._fitting import Fitting, Run
 from fastml.cluster._units import is_safe_variance, unit_near
 from fastml.dask._chunks import Chunk, Chunks
-from fastml.dask._fit import unsupported
 from fastml.dask._lloyd import ChunkedLloyd
 from fastml.dask._moments import merged_class_moments, refuse_underflow
+from fastml.dask._refusals import unsupported
 from fastml.dask._seeding import random_rows, spread_centres
 
 ROUNDING = 1e-12  # of the inertia

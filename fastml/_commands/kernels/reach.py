@@ -6,7 +6,7 @@ a kernel that only another user of a shared class calls.
 
 import dis
 import gc
-import importlib
+import importlib.util
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -25,9 +25,12 @@ def name_of(kernel: Any) -> str:
 
 
 def estimators() -> dict[str, Any]:
-    """Return fastml's estimators, and the functions in their modules and in `metrics`."""
+    """Return fastml's estimators, and the functions in their modules, `metrics` and `dask`."""
     modules = [getattr(fastml, name) for name in sorted({*MODULES.values(), "metrics"})]
-    return {name: getattr(module, name) for module in modules for name in module.__all__}
+    found = {name: getattr(module, name) for module in modules for name in module.__all__}
+    if importlib.util.find_spec("distributed"):  # of the extra `dask`
+        found["dask.fit"] = fastml.dask.fit
+    return found
 
 
 def kernels_of(start: Any) -> dict[str, Any]:
