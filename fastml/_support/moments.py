@@ -16,7 +16,7 @@ from fastml._kernels.primitives.narrow_product import narrow_product, padded_wid
 from fastml._support.memory import require_memory
 from fastml._support.sums import sum_tasks
 
-VALUES_PER_BLOCK = 2**16
+VALUES_PER_BLOCK = 2**17
 FEWEST_BLOCK_ROWS = 512
 BLOCKS_PER_TASK = 6
 # With more features, a sum for each task takes too much memory, so BLAS shares out each product.
