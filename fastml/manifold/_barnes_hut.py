@@ -1,7 +1,6 @@
 """A map whose points repel through a tree, and are moved by a team of threads."""
 
 import math
-import time
 
 import numpy as np
 
@@ -9,26 +8,19 @@ from fastml._kernels.manifold.attraction import edge_divergence
 from fastml._kernels.manifold.graph import Graph
 from fastml._kernels.manifold.map_order import halve_runs
 from fastml._kernels.manifold.map_tree import CHILDREN, empty_tree
-from fastml._kernels.manifold.repulsion import Walk, empty_walk
+from fastml._kernels.manifold.repulsion import empty_walk
 from fastml._kernels.manifold.step import Pace
 from fastml._kernels.manifold.student import whole_groups
-from fastml._kernels.manifold.team import (
-    IS_OVER,
-    POINTS_PER_PART,
-    STATE,
-    UNCLAIMED,
-    Work,
-    open_round,
-    take_steps,
-)
+from fastml._kernels.manifold.team import POINTS_PER_PART, STATE, Work, take_steps
+from fastml._kernels.primitives.board import new_board, open_stage
 from fastml._kernels.primitives.machine import aligned_zeros
 from fastml._support.config import thread_count
-from fastml._support.threads import run_blocks, run_tasks
+from fastml._support.team import run_team
+from fastml._support.threads import run_blocks
 from fastml.manifold._forces import Map, Step
 from fastml.manifold._graph import padded_graph
 
 PARTS_PER_THREAD = 2  # at least, or a thread does not repay waking it
-NAP_SECONDS = 1e-4
 POINTS_PER_TASK = 1024
 SHORT_RUN = 2048
 # So many near points may trade places in memory without losing its locality.
@@ -66,7 +58,7 @@ class BarnesHutMap(Map):
         while self._state["steps_left"]:
             if self._state["is_stale"]:
                 self._sort_tree()
-            self._run_team(pace)
+            self._step_together(pace)
         return Step(float(self._state["normaliser"]), float(self._state["gradient_norm"]))
 
     def divergence(self) -> float:
@@ -77,22 +69,12 @@ class BarnesHutMap(Map):
 
         return sum(run_blocks(terms, self.n_points, POINTS_PER_TASK))
 
-    def _run_team(self, pace: Pace) -> None:
+    def _step_together(self, pace: Pace) -> None:
         """Take the steps that are left, or those until the tree is stale."""
-        board = aligned_zeros((8,), np.int64)  # a cache line of its own
-        open_round(board, len(self._work.normalisers) + 1)
+        board = new_board()
+        open_stage(board, len(self._work.normalisers) + 1)
         shared = self._graph, self._tree, self.motion, self._work, pace, board
-
-        def join_in(walk: Walk) -> None:
-            try:
-                while not take_steps(*shared, walk):
-                    # On a crowded machine, spinning on would keep the core from whoever works.
-                    while board[UNCLAIMED] <= 0 and not board[IS_OVER]:
-                        time.sleep(NAP_SECONDS)
-            finally:
-                board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
-
-        run_tasks(join_in, self._walks)
+        run_team(lambda thread: take_steps(*shared, self._walks[thread]), board, len(self._walks))
 
     def _sort_tree(self) -> None:
         sort_points(self.motion.positions, self._tree.order)

@@ -1,11 +1,8 @@
 """Several threads taking steps of Barnes-Hut t-SNE together.
 
-Idea. A step takes about a millisecond, too little to wake threads for. So they all stay in one
-kernel, and claim the *parts* of each round from a counter. Whoever finishes the last part opens the
-next round. Each thread may come late, leave or never turn up.
-
-A step has two rounds. The pull needs no tree, so refitting that is one more part of the first. The
-second finds the push.
+Idea. A step takes about a millisecond, too little to wake threads for. So they are a team: see
+`primitives/board.py`. A step has two stages. The pull needs no tree, so refitting that is one more
+part of the first. The second finds the push.
 
 Cost. Only moving the points is left to one thread: O(n), a fortieth of a step.
 """
@@ -23,16 +20,20 @@ from fastml._kernels.manifold.repulsion import EYE_HEIGHT, Walk, repel
 from fastml._kernels.manifold.step import LEAST_NORMALISER, Motion, Pace, move
 from fastml._kernels.manifold.student import Axes
 from fastml._kernels.primitives import atomics
+from fastml._kernels.primitives.board import (
+    IS_OVER,
+    PATIENCE,
+    finish_part,
+    open_stage,
+    wait_for_part,
+)
 from fastml._kernels.primitives.records import Record, record_type
 
 POINTS_PER_PART = 256
 # The tree is sorted anew once its groups have grown by this factor.
 STALE = 1.1
 
-# The counters on a team's board.
-UNCLAIMED, UNFINISHED, IS_OVER = range(3)
 PARTS_BETWEEN_SIGNALS = 256
-PATIENCE = 16384  # looks at the board: some hundred microseconds
 
 STATE = record_type(
     steps_left=np.int64,
@@ -63,22 +64,13 @@ def take_steps(
     pace: Pace,
     board: np.ndarray,
     walk: Walk,
-) -> bool:
-    """Work until the steps are taken or the tree is stale, and tell whether that is so.
-
-    It also returns now and then for Ctrl-C, and after a long wait, as the thread that it waits
-    for may need this core.
-    """
-    state, n_parts, n_done, waited = work.state[0], len(work.normalisers), 0, 0
-    while not atomics.read(board, IS_OVER):
-        if n_done > PARTS_BETWEEN_SIGNALS or waited > PATIENCE:
-            return False
-        left = atomics.count_down(board, UNCLAIMED) if atomics.read(board, UNCLAIMED) > 0 else -1
+) -> None:
+    """Work for a while. The job is over once the steps are taken or the tree is stale."""
+    state, n_parts = work.state[0], len(work.normalisers)
+    for _ in range(PARTS_BETWEEN_SIGNALS):
+        left = wait_for_part(board, 2 * PATIENCE)  # it must outlast the move of the points
         if left < 0:
-            waited += 1
-            atomics.pause()
-            continue
-        n_done, waited = n_done + 1, 0
+            return
         part = n_parts - 1 - left
         start, stop = part * POINTS_PER_PART, min((part + 1) * POINTS_PER_PART, len(tree.order))
         if state.is_pushing:
@@ -87,24 +79,17 @@ def take_steps(
             attract(graph, work.axes, work.pairs, start, stop, motion.pull)
         else:
             _refit_and_judge(tree, work, state)
-        if atomics.count_down(board, UNFINISHED) > 0:
+        if not finish_part(board):
             continue
         state.is_pushing = not state.is_pushing
         if state.is_pushing:
-            open_round(board, n_parts)
+            open_stage(board, n_parts)
             continue
         _finish_step(tree.order, motion, work, pace, state)
         if state.steps_left and not state.is_stale:
-            open_round(board, n_parts + 1)
+            open_stage(board, n_parts + 1)
         else:
             atomics.write(board, IS_OVER, 1)
-    return True
-
-
-@helper
-def open_round(board: np.ndarray, n_parts: int) -> None:
-    atomics.write(board, UNFINISHED, n_parts)
-    atomics.write(board, UNCLAIMED, n_parts)
 
 
 @helper
