@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ import fastml
 from fastml._commands.compare import duel, showcase
 from fastml._commands.compare.agreement import measure_agreement, share_equal
 from fastml._commands.main import main
+from fastml._commands.progress import progress_bar
 from fastml._support.catalog import CATALOG, Level
 from tests.neighbors import UNCOVERED_METRIC
 from tests.samples import blobs, make
@@ -176,3 +178,11 @@ def test_every_estimator_has_a_showcase():
     assert list(showcase.JOBS) == list(CATALOG)
     for name, job in showcase.JOBS.items():
         assert job.parameters.keys() <= make(name).get_params().keys()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_progress_bar_is_silent_in_a_notebook_without_widgets(monkeypatch):
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    with progress_bar() as bar:
+        bar.add_task("fitting")

@@ -36,7 +36,7 @@ def test_every_kernel_in_the_source_belongs_to_an_estimator():
         for path in folder.rglob("*.py")
         if path.parent != folder / "cuda"
         for function in re.findall(
-            r"^@(?:compact_)?kernel\ndef (\w+)", path.read_text("utf-8"), re.M
+            r"^@(?:kernel|compact_kernel|on_demand)\ndef (\w+)", path.read_text("utf-8"), re.M
         )
     }
     assert KERNELS.keys() == written
@@ -123,6 +123,11 @@ def test_the_llvm_code_is_the_kernels_alone(output):
     printed = output("sweep_dense", "--llvm")
     assert re.findall(r"^define .*@(\w+)\(", printed, re.M) == ["sweep_dense"]
     assert f"<{REGISTER_BYTES} x float>" in printed
+
+
+def test_a_part_that_compiles_on_demand_is_a_kernel_of_its_own(output):
+    assert "tree.sorting.sort" in OWNED["DecisionTreeClassifier"]
+    assert "# entries: array(" in output("tree.sorting.sort", "--types")
 
 
 def _sum_of_squares(x):

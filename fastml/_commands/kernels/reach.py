@@ -14,6 +14,7 @@ from typing import Any
 from numba.core.dispatcher import Dispatcher
 
 import fastml
+from fastml._kernels.primitives.on_demand import _kernels as parts_on_demand
 from fastml._support.catalog import MODULES
 
 KERNELS = "fastml._kernels."
@@ -56,16 +57,17 @@ def _reached_from(start: Any) -> list[Any]:
 
 
 def _held_by(item: Any) -> list[Any]:
-    if isinstance(item, Dispatcher | ModuleType):
+    if isinstance(item, ModuleType):
         return []
+    if isinstance(item, Dispatcher):
+        return [item.py_func]
     if isinstance(item, type):
         return [*vars(item).values(), *item.__bases__] if _is_ours(item.__module__) else []
-    if isinstance(item, FunctionType):  # a decorator's closure holds what it wraps
-        held = [item.__closure__, item.__defaults__, item.__kwdefaults__]
-        return (
-            [*held, *_named_in(item.__code__, item.__globals__)] if _is_our_function(item) else held
-        )
-    return gc.get_referents(item)  # a table, a partial or a property, say
+    if not isinstance(item, FunctionType):
+        return gc.get_referents(item)  # a table, a partial or a property, say
+    # A decorator's closure holds what it wraps.
+    held = [item.__closure__, item.__defaults__, item.__kwdefaults__, parts_on_demand.get(item)]
+    return [*held, *_named_in(item.__code__, item.__globals__)] if _is_our_function(item) else held
 
 
 def _named_in(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
