@@ -1,6 +1,7 @@
 """The site: `sphinx-build -W docs build/site`. Neither the build nor its pages need a network."""
 
 import inspect
+import re
 from typing import Any
 
 import matplotlib.font_manager  # noqa: F401  (else an example may announce the font cache)
@@ -61,6 +62,11 @@ def skip_inherited(app: Any, kind: str, name: str, member: Any, *details: Any) -
     return None if home and home.__name__.startswith("fastml") else True
 
 
+def refer_to_sklearn(app: Any, kind: str, name: str, member: Any, _: Any, lines: list[str]) -> None:
+    """Make a docstring's `sklearn.svm.SVC` a link, as the parameters are described there."""
+    lines[:] = [re.sub(r"(?<![:`])`(sklearn\.\w+\.\w+)`", r":obj:`\1`", line) for line in lines]
+
+
 def link_to_sklearn(app: Any, environment: Any, reference: Any, text: Any) -> Any:
     """Intersphinx would have to download scikit-learn's inventory."""
     if (name := reference["reftarget"]).startswith("sklearn."):
@@ -71,4 +77,5 @@ def link_to_sklearn(app: Any, environment: Any, reference: Any, text: Any) -> An
 def setup(app: Any) -> None:
     app.connect("source-read", run_python_fences)
     app.connect("autodoc-skip-member", skip_inherited)
+    app.connect("autodoc-process-docstring", refer_to_sklearn)
     app.connect("missing-reference", link_to_sklearn)
