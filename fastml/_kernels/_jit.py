@@ -77,6 +77,10 @@ class _Kernel(CPUDispatcher):
             self._insert([argument._code for argument in signature], entry_point, False)
         return entry_point
 
+    # Python maps and unmaps a piece of its stack each time that a call crosses the end of one. The
+    # compiler's recursion can do so 100,000 times. One large frame brings room for all of it.
+    compile.__code__ = compile.__code__.replace(co_stacksize=2**16)
+
 
 def _as_writable(argument: Any) -> Any:
     if isinstance(argument, types.Array):
