@@ -8,6 +8,7 @@ from fastml._kernels.histogram.binning import MISSING
 from fastml._kernels.histogram.histogram import COLUMN_CELLS, STRIP_COLUMNS, TILE
 from fastml._kernels.histogram.integers import CELL
 from fastml._kernels.histogram.remote import add_rows
+from fastml._kernels.primitives.padding import round_up
 from fastml.dask._chunks import Chunk
 from fastml.dask._quantiles import Sketch, sketch
 from fastml.ensemble._histogram.bins import Bins
@@ -110,7 +111,7 @@ def measure(state: Binned, loss: Loss | None) -> tuple[np.ndarray, np.ndarray]:
 
 def cells_shape(members: np.ndarray) -> tuple[int, int]:
     """Return the shape of one leaf's cells, which are of int64."""
-    return -(-len(members) // STRIP_COLUMNS) * STRIP_COLUMNS, CELL * COLUMN_CELLS
+    return round_up(len(members), STRIP_COLUMNS), CELL * COLUMN_CELLS
 
 
 def sum_cells(state: Binned, queries: list[Query], members: np.ndarray) -> np.ndarray:

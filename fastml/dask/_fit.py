@@ -75,7 +75,7 @@ def fit(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any
             f"{', '.join(SUPPORTED)}. fastml.dask.apply takes any fitted estimator."
         )
     check_table(X)
-    if cause := estimator._unknown_parameter() or estimator._uncovered(X):
+    if cause := estimator._find_fallback_cause(X):
         raise unsupported(cause, "It needs scikit-learn's fit, which holds all rows in memory.")
     if not get_tags(estimator).target_tags.required:
         y = None
