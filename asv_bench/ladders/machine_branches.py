@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.segregate import MOST_LANES, segregate
+from fastml._kernels.primitives.simd.segregate import MOST_LANES, segregate
 from ladders import Step
 
 

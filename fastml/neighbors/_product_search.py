@@ -11,7 +11,7 @@ import numpy as np
 
 from fastml._kernels.neighbors.found import LONGEST_SORTED, Found, empty_lists, offer_rows
 from fastml._kernels.neighbors.results import sort_by_distance
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.primitives.quicksort import STACK_SIZE
 from fastml._kernels.spatial.metrics import Metric
 from fastml._support.threads import one_blas_thread, run_blocks
 from fastml.neighbors._searchers import SCAN_PAIRS, SCAN_VALUES, Searcher

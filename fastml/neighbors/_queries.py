@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastml._kernels.neighbors.found import LONGEST_SORTED, NO_ROW, Found, empty_lists
 from fastml._kernels.neighbors.results import deliver, pack, sort_by_distance, sort_by_row
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.primitives.quicksort import STACK_SIZE
 from fastml._kernels.spatial.metrics import NAN_EUCLIDEAN
 from fastml._support.config import thread_count
 from fastml._support.memory import require_memory

@@ -13,7 +13,7 @@ from fastml._kernels._jit import kernel
 from fastml._kernels.linkage.chain import WARD
 from fastml._kernels.linkage.duplicates import UNUSED, find_originals
 from fastml._kernels.linkage.heap import Heap, pop, push
-from fastml._kernels.primitives.radix_order import stable_order
+from fastml._kernels.linkage.radix_order import stable_order
 from fastml.cluster._linkage import matrix, single, spanning, ward
 from fastml.cluster._linkage.building import LINKAGES
 from fastml.cluster._linkage.connectivity import connected_edges

@@ -13,7 +13,7 @@ from fastml._kernels.manifold.repulsion import EYE_HEIGHT, empty_walk, repel
 from fastml._kernels.manifold.step import Motion, Pace, take_step
 from fastml._kernels.manifold.student import whole_groups
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.deinterleave import halves
+from fastml._kernels.primitives.simd.deinterleave import halves
 from fastml.manifold._affinities import all_affinities, neighbor_affinities
 from fastml.manifold._barnes_hut import BarnesHutMap, sort_points
 from fastml.manifold._descent import STANDING_STILL

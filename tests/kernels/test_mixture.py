@@ -8,7 +8,7 @@ from fastml._kernels._jit import kernel
 from fastml._kernels.mixture import distances, estimates, scatter, variances
 from fastml._kernels.mixture.responsibilities import label_rows, share_rows, share_scratch
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.transposed_load import load_columns
+from fastml._kernels.primitives.simd.transposed_load import load_columns
 from fastml._kernels.spatial.outer_products import scatter_lines
 from fastml._kernels.spatial.tiles import empty_tiles
 from tests.reference import mixture as twin

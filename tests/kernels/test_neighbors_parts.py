@@ -6,8 +6,8 @@ import pytest
 from fastml._kernels._jit import kernel
 from fastml._kernels.neighbors.codes import CODE_RADIUS, encode
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.lane_pairs import lane_count, pair_products, shift_in
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE, select_keys, select_pairs, sort_pairs
+from fastml._kernels.primitives.quicksort import STACK_SIZE, select_keys, select_pairs, sort_pairs
+from fastml._kernels.primitives.simd.lane_pairs import lane_count, pair_products, shift_in
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.embedding import project_rows, scale_to_unit_length
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE

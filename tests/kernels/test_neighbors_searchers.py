@@ -8,7 +8,7 @@ import fastml
 from fastml._kernels.neighbors.found import LONGEST_SORTED, empty_lists
 from fastml._kernels.neighbors.results import sort_by_distance, sort_by_row
 from fastml._kernels.neighbors.tree_search import search_tree
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.primitives.quicksort import STACK_SIZE
 from fastml._kernels.spatial import metrics
 from fastml._kernels.spatial.metrics import Metric, quick_to_compile
 from fastml.neighbors._filter import FilteredSearch, Grid

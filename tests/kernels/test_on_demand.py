@@ -39,7 +39,7 @@ def call_mislabelled(values):
 
 
 def test_a_part_waits_until_it_is_reached():
-    variants = module._kernels[shifted_ends].overloads
+    variants = module.PARTS[shifted_ends].overloads
     assert width_unless_empty(np.empty(0)) == -1
     assert not variants
     assert [width_unless_empty(np.array([2.0, end])) for end in (5, 9)] == [3, 7]
@@ -57,6 +57,6 @@ def test_a_new_process_finds_the_part_in_the_cache():
     width_unless_empty(np.ones(2))
     code = """
     from tests.kernels.test_on_demand import module, np, shifted_ends, width_unless_empty
-    print(width_unless_empty(np.array([2.0, 5])), *module._kernels[shifted_ends].stats.cache_misses)
+    print(width_unless_empty(np.array([2.0, 5])), *module.PARTS[shifted_ends].stats.cache_misses)
     """
     assert run(code) == "3.0"

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.inverse_sqrt import inverse_sqrt
+from fastml._kernels.primitives.simd.inverse_sqrt import inverse_sqrt
 from fastml._kernels.scaling.isotonic import pool_violators
 from fastml._support.threads import one_blas_thread
 from fastml.manifold import _principal_axes

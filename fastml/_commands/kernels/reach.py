@@ -14,7 +14,7 @@ from typing import Any
 from numba.core.dispatcher import Dispatcher
 
 import fastml
-from fastml._kernels.primitives.on_demand import _kernels as parts_on_demand
+from fastml._kernels.primitives.on_demand import PARTS
 from fastml._support.catalog import MODULES
 
 KERNELS = "fastml._kernels."
@@ -66,7 +66,7 @@ def _held_by(item: Any) -> list[Any]:
     if not isinstance(item, FunctionType):
         return gc.get_referents(item)  # a table, a partial or a property, say
     # A decorator's closure holds what it wraps.
-    held = [item.__closure__, item.__defaults__, item.__kwdefaults__, parts_on_demand.get(item)]
+    held = [item.__closure__, item.__defaults__, item.__kwdefaults__, PARTS.get(item)]
     return [*held, *_named_in(item.__code__, item.__globals__)] if _is_our_function(item) else held
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._kernels._jit import kernel
 from fastml._kernels.c45.state import EPSILON, NONE, misclassified
-from fastml._kernels.primitives.sort_pairs import sort_pairs
+from fastml._kernels.primitives.quicksort import sort_pairs
 
 
 @kernel

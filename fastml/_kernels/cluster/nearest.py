@@ -165,7 +165,7 @@ def _score_eight(
 def _score_four(
     sketch: np.ndarray, listed: np.ndarray, tiles: np.ndarray, t: int, scores: np.ndarray
 ) -> None:
-    """The same for four rows and a whole tile: six loads for eight multiply-adds, not nine."""
+    """Score four listed rows against tile t of the centres: six loads for eight multiply-adds."""
     x0, x1 = sketch[_listed(listed, 0)], sketch[_listed(listed, 1)]
     x2, x3 = sketch[_listed(listed, 2)], sketch[_listed(listed, 3)]
     n_features, upcoming = sketch.shape[1] - 1, listed[ROWS_AHEAD : ROWS_AHEAD + 4]

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.segregate import segregate
 
 WORD = 64
 BEYOND = 2**63 - 1

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper
+from fastml._kernels.linkage.union_find import find_root
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.union_find import find_root
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
 
 MIXED, EMPTY = -1, -2

@@ -13,8 +13,8 @@ from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.linkage.chain import AVERAGE, WARD
 from fastml._kernels.linkage.graph import NO_END, Graph
 from fastml._kernels.linkage.heap import Heap, pop, push, sink
+from fastml._kernels.primitives.quicksort import sort_pairs
 from fastml._kernels.primitives.records import Integer
-from fastml._kernels.primitives.sort_pairs import sort_pairs
 
 NODE_BITS = 32  # a tag on the heap is the later cluster of an edge, then the earlier
 NOWHERE = -1  # the node of an end whose edge has gone

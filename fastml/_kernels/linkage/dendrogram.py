@@ -7,7 +7,7 @@ the new size. The first n clusters are the rows of X.
 import numpy as np
 
 from fastml._kernels._jit import kernel
-from fastml._kernels.primitives.union_find import find_root
+from fastml._kernels.linkage.union_find import find_root
 
 UNLABELLED = -1
 

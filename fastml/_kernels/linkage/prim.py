@@ -16,7 +16,7 @@ from fastml._kernels._jit import compact_kernel, helper, kernel
 from fastml._kernels.linkage.graph import NO_END, Graph
 from fastml._kernels.linkage.heap import Heap, pop, push
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.sort_pairs import precedes
+from fastml._kernels.primitives.quicksort import precedes
 from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, tile_distances
 
 VISITED = -1

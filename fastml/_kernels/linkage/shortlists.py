@@ -17,9 +17,9 @@ from fastml._kernels._jit import compact_kernel, helper, subroutine
 from fastml._kernels.linkage.chain import LENGTH, N_MERGED, Chain, extend, merge_last_two, tip
 from fastml._kernels.linkage.partners import Found, break_tie, nothing_below, offer
 from fastml._kernels.linkage.retrace import TIE_MARGIN, History, note_merge
+from fastml._kernels.linkage.union_find import find_root
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.sort_pairs import select_pairs
-from fastml._kernels.primitives.union_find import find_root
+from fastml._kernels.primitives.quicksort import select_pairs
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
 
 LIST_SIZE = 64

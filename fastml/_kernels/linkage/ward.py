@@ -30,7 +30,7 @@ from fastml._kernels.linkage.partners import (
 )
 from fastml._kernels.linkage.retrace import TIE_MARGIN, History, note_merge
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.segregate import segregate
 from fastml._kernels.spatial.kd_tree import LEAF_SIZE
 from fastml._kernels.spatial.metrics import BOX_GROUP
 

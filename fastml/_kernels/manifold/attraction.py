@@ -24,9 +24,9 @@ from fastml._kernels.manifold.student import (
     similarity,
 )
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.deinterleave import halves
 from fastml._kernels.primitives.exp_log import log
 from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.simd.deinterleave import halves
 
 PREFETCH_EDGES = 512
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.lane_pairs import shift_in
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.quicksort import precedes, select_pairs
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.primitives.sort_pairs import precedes, select_pairs
+from fastml._kernels.primitives.simd.lane_pairs import shift_in
 from fastml._kernels.spatial.metrics import TILE_ROWS
 
 NO_ROW = 2**62

@@ -5,7 +5,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.neighbors.found import Found
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.sort_pairs import select_pairs, sort_pairs
+from fastml._kernels.primitives.quicksort import select_pairs, sort_pairs
 
 PREFETCH_AHEAD = 8
 

@@ -22,9 +22,9 @@ import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper, kernel, subroutine
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.lane_pairs import pair_products
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.simd.lane_pairs import pair_products
 from fastml._kernels.spatial.tiles import QUERY_GROUP, TILE_REGISTERS
 
 TILE_WIDTH = TILE_REGISTERS * REGISTER_BYTES // 4

@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import N_REGISTERS, REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 
 TILE_ROWS = 6
 TILE_REGISTERS = N_REGISTERS // 8
@@ -23,7 +24,7 @@ DEPTH_ALONG_ROWS, DEPTH_ACROSS_ROWS = 1024, 128
 
 
 def padded_width(width: int, itemsize: int) -> int:
-    return width + -width % (REGISTER_BYTES // itemsize)
+    return round_up(width, REGISTER_BYTES // itemsize)
 
 
 def padded(B: np.ndarray) -> np.ndarray:

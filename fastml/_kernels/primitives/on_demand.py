@@ -22,7 +22,7 @@ from fastml._kernels._jit import Function, compact_kernel
 from fastml._kernels.primitives.python_calls import emit_python_call
 from fastml._kernels.primitives.simd.vector import Lowering, rule_for
 
-_kernels: dict[Callable[..., Any], Any] = {}
+PARTS: dict[Callable[..., Any], Any] = {}
 
 
 def on_demand(function: Function) -> Function:
@@ -33,7 +33,7 @@ def on_demand(function: Function) -> Function:
     """
     if numba.config.DISABLE_JIT:
         return function
-    _kernels[function] = compact_kernel(function)
+    PARTS[function] = compact_kernel(function)
 
     @rule_for(function)
     @functools.wraps(function)  # Numba reads the parameters from the rule
@@ -65,8 +65,8 @@ def _emit_call(function: Any, given: Any, context: Any, builder: Any, *values: A
 
 
 def _address(function: Callable[..., Any], kinds: tuple[Any, ...]) -> int:
-    _kernels[function].compile(kinds)
-    compiled = _kernels[function].overloads[kinds]
+    PARTS[function].compile(kinds)
+    compiled = PARTS[function].overloads[kinds]
     if types.unliteral(found := compiled.signature.return_type) != _result_type(function):
         raise TypeError(f"{function.__name__} returns {found}, against its annotation.")
     # Of code that came from the cache, the library itself knows only the entry for Python.

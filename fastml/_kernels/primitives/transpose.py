@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._kernels._jit import compact_kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.transposed_load import load_columns
+from fastml._kernels.primitives.simd.transposed_load import load_columns
 
 STRIP = 64  # rows that are filled together: few enough to stay in the first cache
 

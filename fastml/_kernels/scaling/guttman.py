@@ -15,9 +15,9 @@ import numpy as np
 
 from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.inverse_sqrt import inverse_sqrt
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.simd.inverse_sqrt import inverse_sqrt
 
 GROUP = 4 * REGISTER_BYTES // 8  # four registers, whose long chains of operations overlap
 STRETCH = 256

@@ -17,7 +17,7 @@ import numpy as np
 
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.sort_pairs import select_keys
+from fastml._kernels.primitives.quicksort import select_keys
 from fastml._kernels.spatial.metrics import TILE_ROWS
 
 LEAF_SIZE = TILE_ROWS

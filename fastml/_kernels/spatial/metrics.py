@@ -16,8 +16,8 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.exp_log import exp, log
-from fastml._kernels.primitives.lane_pairs import lane_count
 from fastml._kernels.primitives.simd import Vector
+from fastml._kernels.primitives.simd.lane_pairs import lane_count
 
 TILE_ROWS = 32
 BOX_GROUP = 8

@@ -12,7 +12,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, REGISTER_BYTES, aligned_zeros
-from fastml._kernels.primitives.transposed_load import load_columns
+from fastml._kernels.primitives.simd.transposed_load import load_columns
 from fastml._kernels.spatial.metrics import TILE_ROWS, Metric, Sums, add_terms, finish
 
 LANES = REGISTER_BYTES // 8

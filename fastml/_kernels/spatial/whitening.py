@@ -12,7 +12,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.simd import Vector
-from fastml._kernels.primitives.transposed_load import load_columns
+from fastml._kernels.primitives.simd.transposed_load import load_columns
 from fastml._kernels.spatial.tiles import TILE_REGISTERS
 
 

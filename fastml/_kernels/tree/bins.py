@@ -17,8 +17,8 @@ import numpy as np
 from fastml._kernels._jit import compact_kernel, helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.on_demand import on_demand
-from fastml._kernels.primitives.running_sums import running_sums
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.running_sums import running_sums
+from fastml._kernels.primitives.simd.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.columns import Columns, locate
 from fastml._kernels.tree.criteria import Summary

@@ -9,7 +9,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import Record
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, PADDING, ROW_LANES, first_lanes, rounded_down
 from fastml._kernels.tree.table import Table, count_past_end, mark, marked_lanes

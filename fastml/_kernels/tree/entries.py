@@ -19,7 +19,7 @@ from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
 from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer
-from fastml._kernels.primitives.segregate import MOST_LANES, segregate
+from fastml._kernels.primitives.simd.segregate import MOST_LANES, segregate
 
 LANES = REGISTER_BYTES // 8
 # Values and rows have 32 bits, so a register holds twice as many as it does entries.

@@ -10,7 +10,7 @@ import numpy as np
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.records import record_type
-from fastml._kernels.primitives.running_sums import running_sums
+from fastml._kernels.primitives.simd.running_sums import running_sums
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES
 from fastml._kernels.tree.sieve import Sieve, offer_lanes

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.lane_pairs import lane_count
 from fastml._kernels.primitives.records import Record, record_type
+from fastml._kernels.primitives.simd.lane_pairs import lane_count
 from fastml._kernels.tree.entries import first_lanes, value_of, values_of
 
 MESH = record_type(

@@ -13,7 +13,7 @@ import numpy as np
 from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.on_demand import on_demand
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, NEXT_VALUE, PADDING, ROW_BITS, copy, first_lanes
 

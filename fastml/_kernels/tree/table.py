@@ -19,7 +19,7 @@ from fastml._kernels._jit import helper
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.on_demand import on_demand
 from fastml._kernels.primitives.records import Integer, Record, record_type
-from fastml._kernels.primitives.segregate import segregate
+from fastml._kernels.primitives.simd.segregate import segregate
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.bins import Bins
 from fastml._kernels.tree.entries import LANES, copy, row_of

@@ -14,8 +14,8 @@ import numpy as np
 
 from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.primitives import simd
-from fastml._kernels.primitives.lane_pairs import lane_count
-from fastml._kernels.primitives.running_sums import running_sums
+from fastml._kernels.primitives.simd.lane_pairs import lane_count
+from fastml._kernels.primitives.simd.running_sums import running_sums
 from fastml._kernels.primitives.windows import window
 from fastml._kernels.tree.entries import LANES, row_of
 from fastml._kernels.tree.sieve import Sieve, offer_lanes

@@ -6,7 +6,7 @@ from fastml._kernels.linkage.chain import WARD
 from fastml._kernels.linkage.constrained import Clusters, Neighbours, fill_heap, merge_along_edges
 from fastml._kernels.linkage.graph import NO_END, new_graph
 from fastml._kernels.linkage.heap import Heap
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.primitives.quicksort import STACK_SIZE
 from fastml._support.memory import require_memory
 from fastml._support.validation import is_finite
 from fastml.cluster._linkage.dendrogram import Progress, tree_of_edges

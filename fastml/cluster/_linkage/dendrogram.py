@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastml._kernels.linkage.dendrogram import UNLABELLED, hand_down_labels, number_merges
-from fastml._kernels.primitives.radix_order import stable_order
+from fastml._kernels.linkage.radix_order import stable_order
 
 # Hears how many merges have been found so far.
 Progress = Callable[[int], None]

@@ -7,7 +7,7 @@ from fastml._kernels.c45.finishing import list_breadth_first
 from fastml._kernels.c45.pruning import VISIT, Pruning, prune
 from fastml._kernels.c45.state import NONE, Nodes, Table
 from fastml._kernels.c45.walk import Tree
-from fastml._kernels.primitives.sort_pairs import STACK_SIZE
+from fastml._kernels.primitives.quicksort import STACK_SIZE
 from fastml.tree._c45.buffers import new_tally, widened, with_more_room
 
 CASES_PER_CALL = 2**22

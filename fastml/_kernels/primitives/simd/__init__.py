@@ -6,7 +6,8 @@
     return simd.total(total)
 
 `vector` defines the type and its operators, `memory` makes and stores vectors, `arithmetic`
-works lane by lane, and `across` combines the lanes of one vector.
+works lane by lane, and `across` combines the lanes of one vector. The other modules hold rarer
+operations, which are imported by name.
 """
 
 from fastml._kernels.primitives.simd.across import (

@@ -118,7 +118,7 @@ def _drop_lowest_one(word: Any) -> Lowering:
 
 
 @rule_for(lookup)
-def _lookup(table: Any, indices: Any) -> Lowering:
+def lookup_rule(table: Any, indices: Any) -> Lowering:
     vector = VectorType(table.dtype, indices.width)
 
     def emit(context: Any, builder: Any, values: Any, at: Any) -> Any:

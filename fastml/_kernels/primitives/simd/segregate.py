@@ -15,7 +15,7 @@ from numba.core import cgutils
 
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES
-from fastml._kernels.primitives.simd.across import _lookup
+from fastml._kernels.primitives.simd.across import lookup_rule
 from fastml._kernels.primitives.simd.vector import Lowering, rule_for
 
 MOST_LANES = 8
@@ -47,7 +47,7 @@ def _segregate(vector: Any, chosen: Any) -> Lowering:
         address = builder.gep(builder.bitcast(table, row.as_pointer()), [choice], source_etype=row)
         order = builder.load(address, align=1, typ=row)
         if not is_register:
-            return _lookup(vector, vector)[1](context, builder, values, order)
+            return lookup_rule(vector, vector)[1](context, builder, values, order)
         name = "llvm.x86.avx2.permd" if n_bytes == 32 else "llvm.x86.avx512.permvar.di.512"
         eight = ir.VectorType(ir.IntType(n_bytes), 8)
         declared = ir.FunctionType(eight, [eight, eight])
