@@ -40,7 +40,9 @@ def assembly(path, triple, cpu, features):
     module, _, function = path.rpartition(".")
     kernel = getattr(importlib.import_module(f"fastml._kernels.{module}"), function)
     compiled = next(iter(kernel.overloads.values()))
-    code = llvm.parse_assembly(str(compiled.library._get_module_for_linking()))
+    text = str(compiled.library._get_module_for_linking())
+    # A team's wait is emitted for x86 alone.
+    code = llvm.parse_assembly(re.sub(r".*@llvm\.x86\.sse2\.pause.*", "", text))
     target = llvm.Target.from_triple(triple).create_target_machine(cpu, features)
     code.triple, code.data_layout = triple, str(target.target_data)
     return target.emit_assembly(code)
