@@ -2,7 +2,7 @@
 
 fits    k-means and PCA on data that fits, beside the fit in memory and, if installed, dask-ml.
 large   the same on files that are four times the workers' total memory limit.
-others  the other families, beside their fits in memory.
+others  the other families, likewise.
 tasks   what a pass costs the scheduler and the client, for each chunk.
 """
 
@@ -67,6 +67,12 @@ def seconds(fit, *arguments, repeats=3):
     return min(timeit.repeat(lambda: fit(*arguments), number=1, repeat=repeats))
 
 
+def fit_fully(rival, X, y):
+    fitted = vars(rival.fit(X, y))
+    fitted.pop("labels_", None)  # which fastml does not compute
+    dask.compute(fitted)  # dask-ml leaves some attributes lazy
+
+
 def compare(models, n_chunks, rivals=(), repeats=3):
     """Time each model in memory, and then on chunks that the workers hold already."""
     X = np.concatenate([make_chunk(number) for number in range(n_chunks)])
@@ -83,7 +89,9 @@ def compare(models, n_chunks, rivals=(), repeats=3):
             print(f"{name}: {in_memory[name]:.2f} s in memory, {ours:.2f} s on Dask,", end=" ")
             print(f"{ours / in_memory[name]:.2f} times as long", flush=True)
         for name, rival in dict(rivals).items():
-            print(f"{name}: {seconds(rival.fit, X, repeats=1):.2f} s in dask-ml", flush=True)
+            print(
+                f"{name}: {seconds(fit_fully, rival, X, y, repeats=1):.2f} s in dask-ml", flush=True
+            )
 
 
 def fits():
@@ -112,7 +120,13 @@ def others():
         IsolationForest(),
         RandomForestClassifier(10, max_depth=10),
     ]
-    compare({type(model).__name__: model for model in models}, 4 * N_WORKERS, repeats=2)
+    rivals = {}
+    if importlib.util.find_spec("dask_ml"):
+        from dask_ml import linear_model, naive_bayes
+
+        rivals["GaussianNB"] = naive_bayes.GaussianNB(classes=[False, True])
+        rivals["LogisticRegression"] = linear_model.LogisticRegression(solver="lbfgs")
+    compare({type(model).__name__: model for model in models}, 4 * N_WORKERS, rivals, repeats=2)
 
 
 def large():
