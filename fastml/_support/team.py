@@ -25,4 +25,7 @@ def run_team(work: Callable[[int], None], board: np.ndarray, n_threads: int) -> 
         finally:
             board[IS_OVER] = True  # after Ctrl-C, the rest of the team stops too
 
-    run_tasks(join_in, range(n_threads))
+    try:
+        run_tasks(join_in, range(n_threads))
+    finally:
+        board[IS_OVER] = True  # Ctrl-C may come before the caller joins in

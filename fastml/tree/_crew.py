@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._kernels.primitives.board import UNFINISHED, new_board
+from fastml._kernels.primitives.board import IS_OVER, new_board
 from fastml._kernels.primitives.machine import CACHE_LINE_BYTES, aligned_zeros
 from fastml._kernels.tree.counts import Counts
 from fastml._kernels.tree.crew import IS_LED, STAGE, Crew, assist
@@ -65,6 +65,7 @@ class Team:
         self, table: Table, search: Search, directions: np.ndarray, n_threads: int
     ) -> None:
         self._crew = _new_crew(directions, n_threads)
+        self._failures: list[Exception] = []
         self._mesh, self._seats = search.sieve.mesh, []
         for thread in range(n_threads):
             if thread:
@@ -75,7 +76,7 @@ class Team:
             self._seats.append((table, search._replace(sieve=sieve, best=best)))
 
     def run(self, lead: Callable[[Criterion, Search, Crew], bool], criterion: Criterion) -> bool:
-        """Return what `lead` does. No helper outlasts it, so the arrays may then be resized."""
+        """Return what `lead` does, once all helpers have left: the arrays may then be resized."""
         leader, board = threading.get_ident(), self._crew.board
         helpers, board[IS_LED] = itertools.count(1), True
         for _, search in self._seats:
@@ -85,7 +86,7 @@ class Team:
             if not board[IS_LED]:
                 return False
             if threading.get_ident() != leader:  # only the caller may hear Ctrl-C
-                self._help(_with_own_sums(criterion), next(helpers))
+                self._help(criterion, next(helpers))
                 return False
             try:
                 return lead(_with_own_sums(criterion), self._seats[0][1], self._crew)
@@ -94,15 +95,18 @@ class Team:
 
         try:
             return any(run_tasks(join_in, range(len(self._seats))))
+        except Exception as error:
+            raise (self._failures or [error])[0] from None  # the others only follow from the first
         finally:
             board[IS_LED] = False  # Ctrl-C may come before the caller leads
 
     def _help(self, criterion: Criterion, thread: int) -> None:
         table, search = self._seats[thread]
         try:
-            assist(table, criterion, search, self._crew, thread)
-        except Exception:
-            self._crew.board[UNFINISHED] = 0  # or the leader would wait for its part for ever
+            assist(table, _with_own_sums(criterion), search, self._crew, thread)
+        except Exception as error:
+            self._failures.append(error)
+            self._crew.board[IS_OVER] = True  # or the others would wait for its part for ever
             raise
 
 

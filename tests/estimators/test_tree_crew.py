@@ -6,6 +6,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastml
+from fastml._kernels._jit import kernel
+from fastml._kernels.primitives.board import claim_from_queues
 from fastml.ensemble import GradientBoostingRegressor
 from fastml.tree import _crew
 from tests.trees import assert_same_tree, both, make_tree, mixed_data
@@ -96,3 +98,26 @@ def test_a_helpers_error_reaches_the_caller(runs, monkeypatch):
     monkeypatch.setattr("fastml.tree._growing.grow", lambda *given: failed.wait() and grow(*given))
     with fastml.config_context(n_threads=2), pytest.raises(MemoryError, match="no room"):
         make_tree("gini").fit(*mixed_data(np.random.default_rng(0), 1500, 12))
+
+
+@kernel
+def claims_a_part(board, n_threads):
+    return claim_from_queues(board, np.int64(1), n_threads)[1] >= 0
+
+
+@pytest.mark.parametrize("n_threads", [2, 3])
+def test_a_helper_that_fails_within_a_part_stops_the_whole_team(n_threads, runs, monkeypatch):
+    arrived, assist, grow = _crew.threading.Event(), _crew.assist, fastml.tree._growing.grow
+
+    def take_a_part_and_fail(table, criterion, search, crew, thread):
+        if thread > 1:
+            return assist(table, criterion, search, crew, thread)
+        arrived.set()
+        while crew.board[_crew.IS_LED] and not claims_a_part(crew.board, n_threads):
+            pass
+        raise MemoryError("no room")
+
+    monkeypatch.setattr(_crew, "assist", take_a_part_and_fail)
+    monkeypatch.setattr("fastml.tree._growing.grow", lambda *given: arrived.wait() and grow(*given))
+    with fastml.config_context(n_threads=n_threads), pytest.raises(MemoryError, match="no room"):
+        make_tree("gini").fit(*mixed_data(np.random.default_rng(0), 40_000, 12))

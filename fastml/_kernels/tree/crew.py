@@ -17,6 +17,7 @@ import numpy as np
 from fastml._kernels._jit import compact_kernel, helper
 from fastml._kernels.primitives import atomics
 from fastml._kernels.primitives.board import (
+    IS_OVER,
     LINE,
     NO_PART,
     QUEUES,
@@ -147,6 +148,8 @@ def _wait_for_part(crew: Crew, thread: int, condition: int) -> int:
         owner, n_left = claim_from_queues(crew.board, thread, len(crew.finds))
         if n_left >= 0:  # only with a part may the stage be read
             return owner * crew.stage[0].n_parts_each + n_left
+        if atomics.read(crew.board, IS_OVER):
+            raise RuntimeError("Another thread failed, and its part will never be done.")
         atomics.pause()
         n_looks += 1
         if n_looks > PATIENCE:  # on a crowded machine, the thread that it waits for needs the core
