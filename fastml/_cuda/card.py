@@ -8,6 +8,7 @@ import numpy as np
 from numba import cuda
 
 from fastml._kernels.cuda import Array
+from fastml._kernels.primitives.padding import round_up
 
 # A block is whole warps. Small blocks let many of them share a multiprocessor.
 WARP, BLOCK = 32, 128
@@ -22,7 +23,7 @@ _launching = threading.Lock()
 
 def launch(kernel: Any, n_threads: int, *arguments: Any) -> None:
     """Start a kernel on at least so many threads. Later kernels and copies wait for it."""
-    block = min(BLOCK, -(-n_threads // WARP) * WARP)
+    block = min(BLOCK, round_up(n_threads, WARP))
     with _launching:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # small jobs are no mistake

@@ -58,7 +58,7 @@ def _read_classes(model: Any, chunks: Chunks) -> Chunks:
     census, factors = take_census(model, chunks), None
     model._encode_targets(census.classes_as_given, reset=True)
     if model.class_weight == "balanced":
-        factors = chunks.n_rows / (len(census.classes) * census.counts.sum(axis=0))
+        factors = chunks.n_rows / (len(census.classes) * census.counts)
     elif model.class_weight is not None:
         factors = model._listed_weights()
     return chunks.map(_number_classes, census.classes, factors)

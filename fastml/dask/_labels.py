@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from fastml._support.classes.labels import Labels, number_labels
 from fastml._support.tables import read_labels
@@ -13,24 +12,13 @@ from fastml.dask._tasks import call, compute, share
 
 class Census(NamedTuple):
     classes: np.ndarray  # (k,), sorted
-    counts: np.ndarray  # (chunks, k) rows
+    counts: np.ndarray  # (k,) rows
     totals: np.ndarray  # (k,) weights
     dtype: np.dtype  # of y; the classes' own may be narrower
 
     @property
     def classes_as_given(self) -> np.ndarray:
         return self.classes.astype(self.dtype)
-
-    def class_weights(self, class_weight: Any, totals: np.ndarray) -> np.ndarray:
-        """Return a factor for each class. "balanced" evens out `totals` (k,)."""
-        with np.errstate(divide="ignore"):
-            factors = compute_class_weight(
-                class_weight, classes=self.classes, y=self.classes, sample_weight=totals
-            )
-        factors[(totals == 0) & np.isinf(factors)] = 1.0
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"Class weights must be finite and not negative: {factors}.")
-        return factors
 
 
 def take_census(model: Any, chunks: Chunks) -> Census:
@@ -40,10 +28,10 @@ def take_census(model: Any, chunks: Chunks) -> Census:
     pairs = zip(chunks.targets, chunks.weights or [None] * len(chunks.targets), strict=True)
     found = compute(*(call(job, *pair) for pair in pairs))
     classes, _, dtype = number_labels(np.concatenate([present for present, _, _ in found]))
-    counts, totals = np.zeros((len(found), len(classes)), np.int64), np.zeros(len(classes))
-    for row, (present, n_rows, weights) in zip(counts, found, strict=True):
+    counts, totals = np.zeros(len(classes), np.int64), np.zeros(len(classes))
+    for present, n_rows, weights in found:
         places = classes.searchsorted(present)
-        row[places] = n_rows
+        counts[places] += n_rows
         totals[places] += weights
     return Census(classes, counts, totals, dtype)
 

@@ -12,7 +12,7 @@ from fastml.dask._moments import merged_class_moments
 from fastml.dask._problem import ChunkedDesign, ChunkedProblem, choose_solver
 from fastml.linear_model._reporting import report_fit
 from fastml.linear_model._solvers.design import L1_OFFSET, SMOOTH_OFFSET
-from fastml.linear_model._solvers.examples import require_two_classes
+from fastml.linear_model._solvers.examples import require_two_classes, weigh_classes
 from fastml.linear_model._solvers.fitting import require_room, run_solver
 
 
@@ -22,7 +22,7 @@ def fit(model: Any, chunks: Chunks) -> None:
     model.classes_ = census.classes_as_given
     plan = model._plan(regularisation, chunks.outline)
     require_room(type(model).__name__, plan.n_outputs, 0, chunks.n_features)
-    factors = census.class_weights(model.class_weight, census.totals)
+    factors = weigh_classes(model.class_weight, census.classes, census.classes, census.totals)
     if not 0 < (total := float(factors @ census.totals)) < np.inf:
         raise ValueError(f"The sample and class weights must have a positive sum, not {total}.")
     rows = chunks.as_floats(model, accept_sparse=True).map(_weigh, census.classes, factors / total)

@@ -9,7 +9,7 @@ from scipy import optimize
 from fastml._kernels.linear.coordinates import Model
 from fastml._support.classes.moments import ClassMoments
 from fastml.dask._chunks import Chunk, Chunks, stack_rows
-from fastml.linear_model._solvers.design import SAMPLED_ROWS, Design
+from fastml.linear_model._solvers.design import SAMPLED_ROWS, Design, variances_from
 from fastml.linear_model._solvers.lasso import Lasso, working_hessian
 from fastml.linear_model._solvers.preconditioners import (
     LEAST_CURVATURE,
@@ -103,7 +103,7 @@ class _QuasiNewton(QuasiNewton):
         if total < LEAST_CURVATURE:
             return Diagonal(self.problem, total)
         means, squares = sums / total, squares / total
-        return Diagonal(self.problem, total, means, np.maximum(squares - means**2, 1e-14 * squares))
+        return Diagonal(self.problem, total, means, variances_from(means, squares))
 
 
 def _sum_products(problem: Problem, centre: np.ndarray, share: float) -> tuple[np.ndarray, ...]:

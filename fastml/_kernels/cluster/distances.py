@@ -12,6 +12,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.spatial.tiles import fill_tiles
 
@@ -25,7 +26,7 @@ TILE_REGISTERS = LANES * 8 // REGISTER_BYTES
 
 def whole_strips(count: int) -> int:
     """Round up to a multiple of STRIP."""
-    return -(-count // STRIP) * STRIP
+    return round_up(count, STRIP)
 
 
 @helper

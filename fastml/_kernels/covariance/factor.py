@@ -20,6 +20,7 @@ from fastml._kernels._jit import helper, subroutine
 from fastml._kernels.covariance.sums import Sums, clear, net_sum
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 
 ROUNDING = 2.0**-44
 STRIDE = 2 * REGISTER_BYTES // 8
@@ -27,7 +28,7 @@ STRIDE = 2 * REGISTER_BYTES // 8
 
 def empty_table(n_features: int) -> np.ndarray:
     """Allocate [C | I], and a last line for the diagonal of C."""
-    return aligned_zeros((n_features + 1, -(-2 * n_features // STRIDE) * STRIDE), np.float64)
+    return aligned_zeros((n_features + 1, round_up(2 * n_features, STRIDE)), np.float64)
 
 
 @subroutine

@@ -18,6 +18,7 @@ from fastml._kernels.mixture.members import list_members
 from fastml._kernels.mixture.prefetch import prefetch_part
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.spatial.outer_products import add_to
 
 CHUNK = 96
@@ -36,7 +37,7 @@ class _Chunk(NamedTuple):
 def variance_columns(n_features: int, dtype: Any) -> int:
     """Pad the features to pairs of registers."""
     pair = 2 * REGISTER_BYTES // np.dtype(dtype).itemsize
-    return -(-n_features // pair) * pair
+    return round_up(n_features, pair)
 
 
 def variance_scratch(n_components: int, dtype: Any) -> tuple[np.ndarray, ...]:

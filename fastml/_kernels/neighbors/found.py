@@ -15,6 +15,7 @@ import numpy as np
 from fastml._kernels._jit import helper, kernel
 from fastml._kernels.primitives import simd
 from fastml._kernels.primitives.machine import REGISTER_BYTES, aligned_zeros
+from fastml._kernels.primitives.padding import round_up
 from fastml._kernels.primitives.quicksort import precedes, select_pairs
 from fastml._kernels.primitives.simd import Vector
 from fastml._kernels.primitives.simd.lane_pairs import shift_in
@@ -38,7 +39,7 @@ def empty_lists(k: int, limits: np.ndarray, capacity: int = 0) -> Found:
     """Make lists for the k nearest rows, or, with k = 0 and a capacity, for all within `limits`."""
     n_queries, is_sorted = len(limits), 0 < k <= LONGEST_SORTED
     if is_sorted:
-        shape = (n_queries, -(-k // LANES) * LANES)
+        shape = (n_queries, round_up(k, LANES))
         distances, rows = aligned_zeros(shape, np.float64), aligned_zeros(shape, np.int64)
         distances[:], rows[:] = np.inf, NO_ROW
     else:

@@ -30,6 +30,11 @@ def as_rows(X: Any) -> Rows:
     return Rows(np.empty((0, 0)), np.asarray(X.data, float), columns, X.indptr.astype(np.uint64))
 
 
+def variances_from(means: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The difference is good to no more than a tiny share of the mean squares."""
+    return np.maximum(squares - means**2, 1e-14 * squares)
+
+
 class Design:
     """The training rows. Reading their moments also checks that they are finite."""
 
@@ -81,8 +86,7 @@ class Design:
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the variance of each column, for weights (n,) that add up to one."""
         means, squares = self.column_sums(weights)
-        # The difference is good to no more than this share of the squares.
-        return means.copy(), np.maximum(squares - means**2, 1e-14 * squares)
+        return means.copy(), variances_from(means, squares)
 
     def column_sums(self, weights: np.ndarray) -> np.ndarray:
         """Return the weighted sums of the columns, above those of their squares."""

@@ -34,17 +34,23 @@ def read_examples(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Example
         weights = np.broadcast_to(1.0, len(y))
     else:
         weights = check_sample_weight(sample_weight, X, dtype=np.float64)
-    class_weights = np.ones(len(classes))
-    if estimator.class_weight is not None:
-        with np.errstate(divide="ignore"):
-            class_weights = compute_class_weight(
-                estimator.class_weight, classes=classes, y=y, sample_weight=weights
-            )
-        if estimator.class_weight == "balanced":  # infinite for a class whose rows weigh nothing
-            class_weights[np.isinf(class_weights)] = 1.0
-        if not (np.isfinite(class_weights) & (class_weights >= 0)).all():
-            raise ValueError(f"Class weights must be finite and not negative: {class_weights}.")
+    class_weights = weigh_classes(estimator.class_weight, classes, y, weights)
     return Examples(X, y, labels, weights, class_weights)
+
+
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return a factor for each class. "balanced" evens out their sums of `weights`."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    with np.errstate(divide="ignore"):
+        factors = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=weights)
+    if class_weight == "balanced":  # infinite for a class whose rows weigh nothing
+        factors[np.isinf(factors)] = 1.0
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"Class weights must be finite and not negative: {factors}.")
+    return factors
 
 
 def require_two_classes(classes: np.ndarray) -> None:
